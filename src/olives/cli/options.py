@@ -13,6 +13,7 @@ DatasetPath = Annotated[Path, Argument(metavar="DATASET", help="A dataset's fold
 OutDir = Annotated[Path, Option("-o", "--output", metavar="DIR", help="The folder to write.")]
 Start = Annotated[str | None, Option(metavar="T", help="Start here: seconds, MM:SS, or a frame number such as 120f.")]
 End = Annotated[str | None, Option(metavar="T", help="Stop before this time.")]
+Enhance = Annotated[str | None, Option(metavar="M|none", help="Enhance first. Default: only a dark clip.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace outputs that this command did not write.")]
 Device = Annotated[
     str | None, Option(metavar="NAME", help="Where networks run, such as cpu or cuda. Default: the best.")

@@ -29,7 +29,7 @@ def segment(
     ] = None,
     both_ways: Annotated[bool, Option("--both-ways", help="Track the objects of --masks backwards too.")] = False,
     method: Annotated[str | None, Option(metavar="M", help="See 'olives methods'; or python:… or cmd:….")] = None,
-    enhance: Annotated[str | None, Option(metavar="M|none", help="Enhance first. Default: only a dark clip.")] = None,
+    enhance: options.Enhance = None,
     overlay: Annotated[
         Path | None, Option(metavar="VIDEO", help="Also write the clip with its objects drawn in.")
     ] = None,

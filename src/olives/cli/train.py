@@ -1,6 +1,6 @@
 """`olives train`."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Option
@@ -11,34 +11,71 @@ from olives.cli.console import say
 
 app = typer.Typer(help="Train or fine-tune a model.", no_args_is_help=True)
 
+_Method = Annotated[str | None, Option(metavar="M", help="See 'olives methods'; or a trained folder to go on from.")]
+_Preset = Annotated[str | None, Option(metavar="paper", help="The paper's settings.")]
+_Steps = Annotated[int | None, Option(metavar="N", help="End after this many steps.")]
+_Minutes = Annotated[float | None, Option(metavar="N", help="End after this long. Without --steps: 10.")]
+_Profile = Annotated[str | None, Option(metavar="PROFILE.json|any", help="Darken bright footage with these cameras.")]
+_Nd = Annotated[str | None, Option(metavar="1.8", help="Darken bright footage with this filter.")]
+_Rate = Annotated[float | None, Option("--rate", "--lr", metavar="R", help="The highest learning rate.")]
+_Batch = Annotated[int | None, Option(metavar="N", help="Examples in a step, for each process.")]
+_Patch = Annotated[int | None, Option(metavar="PIXELS", help="The side of an example.")]
+_Seed = Annotated[int, Option(metavar="N", help="Decides the held-out scenes and the batches.")]
+
 
 @app.command()
 def enhancer(
     dataset: options.DatasetPath,
     output: options.OutDir,
-    method: Annotated[
-        str | None, Option(metavar="M", help="fast, best, a trained folder or python:module:Name.")
-    ] = None,
-    steps: Annotated[int | None, Option(metavar="N", help="End after this many steps.")] = None,
-    minutes: Annotated[float | None, Option(metavar="N", help="End after this long. Without --steps: 10.")] = None,
-    profile: Annotated[
-        str | None, Option(metavar="PROFILE.json|any", help="Darken bright footage with these cameras.")
-    ] = None,
-    nd: Annotated[str | None, Option(metavar="1.8", help="Darken bright footage with this filter.")] = None,
+    method: _Method = None,
+    steps: _Steps = None,
+    minutes: _Minutes = None,
+    profile: _Profile = None,
+    nd: _Nd = None,
     loss: Annotated[
-        str | None, Option(metavar="NAME", help="l1, mse, charbonnier, psnr or python:module:Name.")
+        str | None,
+        Option(metavar="NAME", help="For a python: model: l1, mse, charbonnier, psnr or python:module:Name."),
     ] = None,
-    rate: Annotated[float | None, Option("--rate", "--lr", metavar="R", help="The highest learning rate.")] = None,
-    batch: Annotated[int | None, Option(metavar="N", help="Patches in a step, for each process.")] = None,
-    patch: Annotated[int | None, Option(metavar="PIXELS", help="The side of a patch.")] = None,
-    seed: Annotated[int, Option(metavar="N", help="Decides the held-out scenes and the batches.")] = 0,
+    rate: _Rate = None,
+    batch: _Batch = None,
+    patch: _Patch = None,
+    seed: _Seed = 0,
     low: options.Low = None,
     normal: options.Normal = None,
     device: options.Device = None,
     overwrite: options.Overwrite = False,
 ) -> None:
-    """Fine-tune our enhancer, or train your own, on pairs or on bright footage."""
-    if result := olives.train("enhancer", **options.given(locals())):
+    """Fine-tune our enhancer, or train another, on pairs or on bright footage."""
+    _train("enhancer", locals())
+
+
+@app.command()
+def segmenter(
+    dataset: options.DatasetPath,
+    output: options.OutDir,
+    method: _Method = None,
+    preset: _Preset = None,
+    steps: _Steps = None,
+    minutes: _Minutes = None,
+    enhance: options.Enhance = None,
+    profile: _Profile = None,
+    nd: _Nd = None,
+    rate: _Rate = None,
+    batch: _Batch = None,
+    patch: _Patch = None,
+    seed: _Seed = 0,
+    low: options.Low = None,
+    normal: options.Normal = None,
+    masks: options.MaskTree = None,
+    device: options.Device = None,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Fine-tune a tracker on dark frames and their masks, or without masks on their bright twins."""
+    _train("segmenter", locals())
+
+
+def _train(kind: str, arguments: dict[str, Any]) -> None:
+    if result := olives.train(kind, **options.given(arguments)):
         before, after = result.scores
         say(f"{result.training.measure} on held-out scenes: {before:.2f} before, {after:.2f} after.")
         print(result.output, result.report, sep="\n")

@@ -68,8 +68,9 @@ class Method:
             method.arguments()
             return method
         if os.path.isfile(Path(text, TRAINING_FILE)):  # noqa: PTH113
-            model = cls.parse(_trained_model(Path(text), role), role, builtins)
-            options = model.options | {"weights": str(Path(text, WEIGHTS_FILE))}
+            name, options = _trained_model(Path(text), role)
+            model = cls.parse(name, role, builtins)
+            options |= model.options | {"weights": str(Path(text, WEIGHTS_FILE))}
             return replace(model, label=label, options=options, trained=Path(text))
         if os.path.isdir(text):  # noqa: PTH112
             return cls("folder", text, label)
@@ -180,18 +181,20 @@ def blaming(what: str) -> Iterator[None]:
         raise OlivesError(f"{what}: {describe(error)}") from error
 
 
-def _trained_model(folder: Path, role: str) -> str:
+def _trained_model(folder: Path, role: str) -> tuple[str, dict[str, str]]:
+    """Its name, and for a segmenter the enhancer that it was trained behind."""
     path = folder / TRAINING_FILE
     try:
         record = json.loads(path.read_bytes())
         version, kind, model = record["format"], record["kind"], str(record["method"])
-    except (ValueError, KeyError, TypeError) as error:
+        enhancer = record.get("settings", {}).get("enhance")
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise OlivesError(f"{path}: it is damaged") from error
     if version != 1:
         raise OlivesError(f"{path}: it has format {version}, and this olives reads up to 1; upgrade olives")
     if kind != role or not (model.startswith("python:") or re.fullmatch(r"[\w.-]+", model)):
         raise OlivesError(f"{folder}: it holds a trained {kind}, {model!r}, which is no {role}")
-    return model
+    return model, {"enhance": str(enhancer)} if enhancer else {}
 
 
 def _import_file(path: Path) -> Any:

@@ -2,9 +2,11 @@
 
 import csv
 import io
+import itertools
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TextIO
 
 from olives.core.errors import OlivesError, some
 
@@ -66,10 +68,14 @@ def _rows(path: Path, lines: list[str], start: int, separator: str, header: list
 
 
 def csv_text(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    """A CSV file in which no text can run as a formula."""
     text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(
-        [f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell for cell in row]
-        for row in (header, *rows)
-    )
+    write_csv(text, header, rows)
     return text.getvalue()
+
+
+def write_csv(file: TextIO, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """A CSV file in which no text can run as a formula."""
+    csv.writer(file, lineterminator="\n").writerows(
+        [f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell for cell in row]
+        for row in itertools.chain([header], rows)
+    )

@@ -9,8 +9,19 @@ from pathlib import Path
 from olives.core.errors import OlivesError
 from olives.core.methods import NONE, Method
 from olives.enhancers.base import Enhancer, Settings
+from olives.enhancers.exposure import is_dark
+from olives.media import Clip
 
-__all__ = ["DEFAULT", "ENHANCERS", "Enhancer", "EnhancerInfo", "Settings", "create_enhancer", "parse_enhancer"]
+__all__ = [
+    "DEFAULT",
+    "ENHANCERS",
+    "Enhancer",
+    "EnhancerInfo",
+    "Settings",
+    "create_enhancer",
+    "enhancer_before_tracking",
+    "parse_enhancer",
+]
 
 
 @dataclass(frozen=True)
@@ -60,3 +71,11 @@ def create_enhancer(
     if method.kind == "cmd":
         return partial(external.run_program, method, scratch)
     return external.python_enhancer(method, settings.device)
+
+
+def enhancer_before_tracking(
+    method: Method | None, clip: Clip, span: range, device: str | None = None, scratch: Path | None = None
+) -> Enhancer:
+    """The named one; or else ours, if the clip is dark."""
+    method = method or parse_enhancer(None if is_dark(clip, span) else NONE)
+    return create_enhancer(method, Settings(device=device), scratch)

@@ -33,6 +33,8 @@ class TrackerInfo:
     size: int = 1024
     """The side of the square that the network sees."""
     zoom: bool = False
+    own: Path | None = None
+    """Layers that take the place of the published ones."""
 
 
 def _sam2(variant: str) -> Weights:
@@ -40,7 +42,7 @@ def _sam2(variant: str) -> Weights:
 
 
 TRACKERS = {
-    "zoom": TrackerInfo("SAM 2.1 tiny on a window that follows each object", _sam2("tiny"), 576, zoom=True),
+    "zoom": TrackerInfo("SAM 2.1 tiny on a window that follows each object", _sam2("tiny"), 640, zoom=True),
     "sam2.1-tiny": TrackerInfo("SAM 2.1 tiny, as published", _sam2("tiny")),
     "sam2.1-small": TrackerInfo("SAM 2.1 small, as published", _sam2("small")),
     "sam2.1-large": TrackerInfo("SAM 2.1 large, as published; best on a GPU", _sam2("large")),
@@ -57,16 +59,20 @@ def fetch_weights(name: str) -> tuple[Path, Path]:
     return weights.fetch("config.json"), weights.fetch()
 
 
-def create_tracker(name: str = DEFAULT, *, device: str | None = None, precision: Precision = "auto") -> Tracker:
+def create_tracker(
+    name: str = DEFAULT, *, weights: str | Path | None = None, device: str | None = None, precision: Precision = "auto"
+) -> Tracker:
     """A tracker with no objects yet. Its network is loaded once in a process, and shared.
 
-    `precision="auto"` multiplies in bfloat16 where the hardware does so natively. Choose "float32" for masks that
-    depend least on the machine.
+    `weights` is a file from `olives train segmenter`. `precision="auto"` multiplies in bfloat16 where the hardware
+    does so natively. Choose "float32" for masks that depend least on the machine.
     """
     if precision not in get_args(Precision):
         raise unknown("precision", precision, get_args(Precision))
-    config, weights = fetch_weights(name)
+    files, info = fetch_weights(name), TRACKERS[name]
 
     from olives.trackers.sam2 import Sam2Tracker, load_network
 
-    return Sam2Tracker(load_network(config, weights, TRACKERS[name].size, device, precision), TRACKERS[name].zoom)
+    return Sam2Tracker(
+        load_network(*files, info.size, device, precision, own=Path(weights) if weights else info.own), info.zoom
+    )

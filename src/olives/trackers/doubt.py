@@ -1,12 +1,9 @@
 """Which frames of a track are worth a look."""
 
-import itertools
-from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
-from olives.core.tables import csv_text
 from olives.trackers.passes import MaskFrame
 
 FILENAME = "confidence.csv"
@@ -20,43 +17,37 @@ class Entry(NamedTuple):
     confidence: float | None
     pixels: int
     doubt: str
-    """Why it is worth a look: 'absent', 'unsure', 'size', or nothing."""
+
+
+def doubt_of(confidence: float | None, pixels: int, before: int | None) -> str:
+    """Why a mask is worth a look: 'absent', 'unsure', 'size', or nothing. `before` is its area on the last frame."""
+    if not pixels:
+        return "absent"
+    if confidence is not None and confidence < _SURE:
+        return "unsure"
+    return (
+        "size" if confidence != 1 and before is not None and max(pixels, before) > _JUMP * min(pixels, before) else ""
+    )
 
 
 class Ledger:
-    """A line for each object on each frame, from where it is first tracked."""
+    """Judges each object on each frame, from where it is first tracked."""
 
     def __init__(self) -> None:
-        self.entries: list[Entry] = []
         self._sizes: dict[int, int] = {}
+        self._runs: dict[int, list[tuple[int, int]]] = {}
 
-    def add(self, found: MaskFrame) -> None:
-        counts = np.bincount(found.mask[found.mask > 0], minlength=256)
+    def add(self, found: MaskFrame) -> list[Entry]:
+        counts, entries = np.bincount(found.mask[found.mask > 0], minlength=256), []
         for id_ in sorted({*found.confidence, *self._sizes, *np.flatnonzero(counts).tolist()}):
-            confidence, size, last = found.confidence.get(id_), int(counts[id_]), self._sizes.get(id_)
-            if not size:
-                doubt = "absent"
-            elif confidence is not None and confidence < _SURE:
-                doubt = "unsure"
-            else:
-                doubt = (
-                    "size" if confidence != 1 and last is not None and max(size, last) > _JUMP * min(size, last) else ""
-                )
+            confidence, size = found.confidence.get(id_), int(counts[id_])
+            if doubt := doubt_of(confidence, size, self._sizes.get(id_)):
+                runs = self._runs.setdefault(id_, [])
+                runs.append((runs.pop()[0] if runs and runs[-1][1] == found.index - 1 else found.index, found.index))
             self._sizes[id_] = size
-            self.entries.append(Entry(found.index, found.name, id_, confidence and round(confidence, 3), size, doubt))
-
-    def text(self) -> str:
-        return csv_text(Entry._fields, self.entries)
+            entries.append(Entry(found.index, found.name, id_, confidence and round(confidence, 3), size, doubt))
+        return entries
 
     def doubtful(self) -> list[tuple[int, int, int]]:
         """Each run of doubtful frames, as its object, its first frame and its last."""
-        return [
-            (id_, *run)
-            for id_ in sorted(self._sizes)
-            for run in _runs(entry.frame for entry in self.entries if entry.object == id_ and entry.doubt)
-        ]
-
-
-def _runs(frames: Iterable[int]) -> list[tuple[int, int]]:
-    runs = (list(run) for _, run in itertools.groupby(enumerate(frames), lambda pair: pair[1] - pair[0]))
-    return [(run[0][1], run[-1][1]) for run in runs]
+        return [(id_, *run) for id_, runs in sorted(self._runs.items()) for run in runs]

@@ -2,9 +2,11 @@
 
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from olives.core.arrays import Image
+from olives.trackers.edges import sharpened
 
 _CONTEXT, _SMALLEST_SIDE = 1.45, 200
 """A window is this many times its object's size, and at least this many pixels."""
@@ -47,6 +49,9 @@ class Window(NamedTuple):
 class Lens:
     """One object's window. This one always shows the whole frame."""
 
+    recent: int | None = None
+    """The number of frames to remember, if not the network's own."""
+
     def __init__(self, whole: Window) -> None:
         self.whole = whole
 
@@ -64,8 +69,17 @@ class Lens:
     def saw(self, box: Window | None) -> None:
         """Where the object turned out to be."""
 
+    def enlarged(self, logits: Image, image: Image) -> Image:
+        """A coarse outline of the window's `image`, at its size."""
+        return cv2.resize(logits, image.shape[1::-1])
+
 
 class Zoom(Lens):
+    recent = 3
+
+    def enlarged(self, logits: Image, image: Image) -> Image:
+        return sharpened(logits, image)
+
     def onto(self, box: Window) -> Window:
         self._centre, self._velocity, self._size, self._lost = box.centre, np.zeros(2), _room_for(box), 0
         return self.next()

@@ -93,7 +93,7 @@ def track_clip(
             return external.run_program(method, frames, given, scratch)
         if method.kind == "folder":
             raise OlivesError(f"{method.text}: a folder of results can be scored by bench, but cannot track")
-        tracker = create_tracker(method.text, device=device)
+        tracker = create_tracker(method.text, weights=method.options.get("weights"), device=device)
         return ((frame.index, tracker.step(frame.pixels, given.get(frame.index))) for frame in frames)
 
     with tempfile.TemporaryDirectory(dir=scratch) as temporary:

@@ -52,6 +52,18 @@ def usable(dataset: Dataset) -> list[Sequence]:
     return found
 
 
+def annotated(sequences: list[Sequence]) -> list[Sequence]:
+    """Each segmentation clip that has masks, as an excerpt in the clip's own split."""
+    excerpts = []
+    for sequence in (sequence for sequence in sequences if sequence.masks):
+        if sequence.about.clips is None:
+            excerpts.append(sequence)
+        for clip in sequence.about.clips or ():
+            about = sequence.about.model_copy(update={"clips": (clip,), "split": clip.split or sequence.about.split})
+            excerpts.append(replace(sequence, about=about, excerpt=True))
+    return excerpts
+
+
 def loose_footage(root: Path) -> Dataset:
     """A tree of bright clips. A folder of unrelated photographs is no clip, so each of those stands alone."""
     sequences: dict[str, Footage] = {}
@@ -71,7 +83,10 @@ def hold_out(dataset: Dataset, sequences: list[Sequence], *, paired: bool, seed:
         low = normal = (sequence.normal or sequence.low).open()
         if paired:
             check_pair(low := sequence.low.open(), normal, names=sequence.named_alike)
-        return Shot(sequence, low, normal, range(len(normal)), views_of(normal))
+        span = range(len(normal))
+        if sequence.excerpt and sequence.about.clips:
+            span = span[sequence.about.clips[0].start : sequence.about.clips[0].stop]
+        return Shot(sequence, low, normal, span, views_of(normal))
 
     shots = list(track(parallel_map(opened, sequences), "Reading", len(sequences)))
     held = np.array([splits_of(dataset, sequence) == {"val"} for sequence in sequences])

@@ -24,7 +24,7 @@ from olives.core.threads import parallel_map
 T = TypeVar("T")
 
 _WARM_UP_STEPS, _DECAYING_SHARE = 50, 0.6
-_VALIDATIONS, _SECONDS_A_CHECKPOINT, _MOST_BAD_STEPS = 20, 30, 20
+_SECONDS_A_CHECKPOINT, _MOST_BAD_STEPS = 30, 20
 
 
 class Lesson(ABC):
@@ -35,6 +35,9 @@ class Lesson(ABC):
     """The highest learning rate."""
     measure: str = "PSNR"
     """The name of what `validate` gives."""
+    validations: int = 20
+    losses_a_step: int = 1
+    """Their gradients are averaged, for a batch that would not fit in memory at once."""
 
     def optimizer(self) -> torch.optim.Optimizer:
         return torch.optim.AdamW([p for p in self.model.parameters() if p.requires_grad], self.rate, weight_decay=1e-4)
@@ -139,19 +142,21 @@ def fit(lesson: Lesson, length: Length, checkpoint: Path, accelerator: Accelerat
         began = time.monotonic()
         for group in optimizer.param_groups:
             group["lr"] = lesson.rate * _rate_factor(history.steps, share, length)
-        loss = next(losses)
         optimizer.zero_grad()
-        accelerator.backward(loss)
+        total = 0.0
+        for loss in itertools.islice(losses, lesson.losses_a_step):
+            accelerator.backward(loss / lesson.losses_a_step)
+            total += loss.item() / lesson.losses_a_step
         if accelerator.clip_grad_norm_(model.parameters(), 1.0).isfinite():
             optimizer.step()
-            recent.append(loss.item())
+            recent.append(total)
             bad_steps = 0
         elif (bad_steps := bad_steps + 1) >= min(_MOST_BAD_STEPS, length.steps or math.inf):
             raise OlivesError(f"the loss is not a number at step {history.steps}; try a lower rate")
         history.steps += 1
         history.seconds += time.monotonic() - began
         before, share = share, done()
-        if leads and int(share * _VALIDATIONS) > int(before * _VALIDATIONS):
+        if leads and int(share * lesson.validations) > int(before * lesson.validations):
             validate()
         if leads and (time.monotonic() - saved_at > _SECONDS_A_CHECKPOINT or share >= 1):
             keep()

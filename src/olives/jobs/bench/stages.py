@@ -15,7 +15,7 @@ from olives.datasets.clips import annotated_clips
 from olives.enhancers import Settings
 from olives.jobs.bench.plan import Enhanced, Made, Plan, Tracked, slug
 from olives.jobs.enhance import write_enhanced
-from olives.jobs.segment import write_masks
+from olives.jobs.segment import written
 from olives.media.files import has_pictures, listing
 from olives.media.pairing import check_pair
 from olives.runner import Runner, Task
@@ -119,11 +119,12 @@ def _track(sequence: Sequence, footage: Footage, method: Method, device: str | N
     if masks is None:
         raise OlivesError(f"{sequence.name} has no masks")
     if method.kind == "builtin":
-        create_tracker(method.text, device=device)  # loading the network is not part of the time
+        # Loading the network is not part of the time.
+        create_tracker(method.text, weights=method.options.get("weights"), device=device)
     path.mkdir()
     frames, began = 0, time.perf_counter()
     for span, placed in annotated_clips(sequence, masks, dark):
         if prompts := from_masks(masks, placed, clip):
             found = track_clip(clip, span, prompts, method, device=device, scratch=path.parent, label=sequence.name)
-            frames += write_masks(path, (replace(mask, name=dark.name(mask.index)) for mask in found))
+            frames += sum(1 for _ in written(path, (replace(mask, name=dark.name(mask.index)) for mask in found)))
     return {"frames": frames, "seconds": time.perf_counter() - began}

@@ -11,13 +11,14 @@ import numpy as np
 from olives.core.arrays import Mask
 from olives.core.errors import OlivesError
 from olives.core.outputs import Output
+from olives.core.tables import write_csv
 from olives.core.threads import prefetch
 from olives.enhancers import parse_enhancer
 from olives.jobs.segment.drawing import matte_paths, write_matte, write_overlay
 from olives.jobs.segment.request import Request
 from olives.jobs.tree import Item, JobResult, job_result, mirror, run_items
 from olives.media import Source, StrPath, open_clip
-from olives.media.files import existing, suffix
+from olives.media.files import existing, listing, suffix
 from olives.media.masks import Masks, write_mask
 from olives.media.reader import is_path
 from olives.media.span import Time, select
@@ -75,13 +76,15 @@ def segment(  # type: ignore[misc]
     The other arguments are those of `enhance`.
     """
     mask_sources = [masks] if is_path(masks) or isinstance(masks, np.ndarray) else list(masks)  # type: ignore[arg-type]
+    tracker = parse_segmenter(method)
+    enhance = enhance or (tracker.options.get("enhance") if tracker.trained else None)
     request = Request(
         source if is_path(source) else open_clip(source),
         tuple(existing(given) if is_path(given) else given for given in mask_sources),  # type: ignore[misc]
         existing(corrections) if is_path(corrections) else dict(corrections or {}),  # type: ignore[arg-type]
         from_clicks(boxes, points, exclude),
         both_ways,
-        parse_segmenter(method),
+        tracker,
         None if enhance is None else parse_enhancer(enhance),
         start,
         end,
@@ -155,20 +158,18 @@ def _write_masks(request: Request, item: Item, path: Path) -> dict[str, Any]:
         (found,) = request.track(item.name, path.parent)
         write_mask(path, found.mask)
         return {"frames": 1}
-    ledger = doubt.Ledger()
-    count = write_masks(path, request.track(item.name, path.parent), ledger)
-    (path / doubt.FILENAME).write_text(ledger.text(), encoding="utf-8", errors="replace")
-    return {"frames": count, "doubtful": ledger.doubtful()}
+    ledger, masks = doubt.Ledger(), request.track(item.name, path.parent)
+    path.mkdir()
+    with (path / doubt.FILENAME).open("w", encoding="utf-8", errors="replace") as file:
+        write_csv(file, doubt.Entry._fields, (entry for found in written(path, masks) for entry in ledger.add(found)))
+    return {"frames": len(listing(path)[0]), "doubtful": ledger.doubtful()}
 
 
-def write_masks(folder: Path, masks: Iterator[MaskFrame], ledger: doubt.Ledger | None = None) -> int:
-    folder.mkdir(parents=True, exist_ok=True)
-    count = 0
-    for count, found in enumerate(masks, 1):  # noqa: B007
+def written(folder: Path, masks: Iterator[MaskFrame]) -> Iterator[MaskFrame]:
+    """Each mask, once it is in its file."""
+    for found in masks:
         write_mask(folder / f"{found.name}.png", found.mask)
-        if ledger:
-            ledger.add(found)
-    return count
+        yield found
 
 
 def _draw(request: Request, item: Item, id_: int | None, path: Path) -> dict[str, Any]:

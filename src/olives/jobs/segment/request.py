@@ -8,10 +8,9 @@ from typing import Any
 
 from olives.core.arrays import Mask
 from olives.core.errors import OlivesError, log, some
-from olives.core.methods import NONE, Method
+from olives.core.methods import Method
 from olives.core.outputs import Recipe
-from olives.enhancers import Enhancer, Settings, create_enhancer, parse_enhancer
-from olives.enhancers.exposure import is_dark
+from olives.enhancers import Enhancer, enhancer_before_tracking
 from olives.jobs.tree import Item, recipe_for
 from olives.media import Clip, open_clip
 from olives.media.masks import ArrayMasks, Masks, object_ids, place_masks
@@ -50,8 +49,7 @@ class Request:
         return recipe_for(job, [self.source, *self.masks, *filter(None, [self.corrections])], settings)
 
     def enhancer(self, clip: Clip, span: range, scratch: Path | None) -> Enhancer:
-        method = self.enhance or parse_enhancer(None if is_dark(clip, span) else NONE)
-        return create_enhancer(method, Settings(device=self.device), scratch)
+        return enhancer_before_tracking(self.enhance, clip, span, self.device, scratch)
 
     def prompts(self, clip: Clip, span: range) -> dict[int, dict[int, Prompt]]:
         prompts = {index: dict(objects) for index, objects in self.clicks.items()}

@@ -85,7 +85,7 @@ def _attend_in_windows(layer: Any, x: Tensor, window: int) -> Tensor:
     projected = layer.qkv(x)
     if height % window or width % window:
         # The model pads with zeros before this layer, and those project to its bias.
-        padded = layer.qkv.bias.repeat(down * window, across * window, 1)
+        padded = layer.qkv.bias.to(projected.dtype).repeat(down * window, across * window, 1)
         padded[:height, :width] = projected
         projected = padded
     query, key, value = projected.chunk(3, -1)

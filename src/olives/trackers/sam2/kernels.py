@@ -29,28 +29,24 @@ def has_fast_bfloat16(device: torch.device) -> bool:
     return has_bfloat16(device) and (device.type != "cpu" or _ONEDNN)
 
 
-def _suits_onednn(x: Tensor) -> bool:
-    return _ONEDNN and x.is_cpu and not torch.is_grad_enabled()
-
-
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`x @ weight.T + bias`, in the weight's precision."""
     x = x.to(weight.dtype)
-    if _suits_onednn(x) and max(x.shape[:-1].numel(), len(weight)) >= _MANY_ROWS:
+    if _ONEDNN and x.is_cpu and not torch.is_grad_enabled() and max(x.shape[:-1].numel(), len(weight)) >= _MANY_ROWS:
         return torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
     return F.linear(x, weight, bias)
 
 
 class Dense(nn.Module):
-    """A linear layer that runs through `linear`."""
+    """A linear layer that runs through `linear`. It multiplies in `dtype`, even while it learns in float32."""
 
     def __init__(self, layer: nn.Linear, dtype: torch.dtype) -> None:
         super().__init__()
         layer.to(dtype)
-        self.weight, self.bias = layer.weight, layer.bias
+        self.weight, self.bias, self.dtype = layer.weight, layer.bias, dtype
 
     def forward(self, x: Tensor) -> Tensor:
-        return linear(x, self.weight, self.bias)
+        return linear(x, self.weight.to(self.dtype), self.bias.to(self.dtype))
 
 
 def use_dense(module: nn.Module, dtype: torch.dtype) -> None:
@@ -74,7 +70,7 @@ def in_blocks(function: Callable[[Tensor], Tensor], x: Tensor, multiple: int = 1
 def attend(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
     """Scaled dot-product attention over (batch, heads, tokens, channels). Values may have fewer channels than keys."""
     few = key.shape[2] < _MANY_KEYS
-    if not _suits_onednn(query) or (few and query.dtype == torch.float32):
+    if not (_ONEDNN and query.is_cpu) or (few and query.dtype == torch.float32):
         return F.scaled_dot_product_attention(query, key, value)
     # The fused kernel above gains nothing from bfloat16 on most processors; plain products do.
     query = query * query.shape[3] ** -0.5

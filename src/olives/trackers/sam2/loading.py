@@ -1,7 +1,7 @@
 """Published SAM 2.1 files to a network on a device."""
 
 import json
-from functools import cache
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,8 @@ from safetensors.torch import load_file
 from transformers.models.sam2_video import Sam2VideoConfig, Sam2VideoModel
 
 from olives.core.devices import cores, pick_device
-from olives.core.errors import OlivesError
+from olives.core.errors import OlivesError, some
+from olives.core.outputs import fingerprint
 from olives.trackers.sam2.kernels import has_fast_bfloat16
 from olives.trackers.sam2.network import Network
 
@@ -28,17 +29,32 @@ def configure(settings: dict[str, Any], size: int) -> Any:
     return config
 
 
-def load_network(config: Path, weights: Path, size: int, device: str | None = None, precision: str = "auto") -> Network:
-    """The network for these files and settings, loaded once in a process."""
+def load_network(
+    config: Path,
+    weights: Path,
+    size: int,
+    device: str | None = None,
+    precision: str = "auto",
+    *,
+    own: Path | None = None,
+    shared: bool = True,
+) -> Network:
+    """The network for these files and settings, loaded once in a process if it is `shared`.
+
+    The layers in `own` take the place of the published ones.
+    """
     torch.set_num_threads(min(torch.get_num_threads(), cores()))
     chosen = pick_device(device)
     if precision == "auto":
         precision = "bfloat16" if has_fast_bfloat16(chosen) else "float32"
-    return _load(config, weights, size, chosen, getattr(torch, precision))
+    load = _load if shared else _load.__wrapped__
+    return load(config, weights, size, chosen, getattr(torch, precision), own, own and fingerprint(own))
 
 
-@cache
-def _load(config: Path, weights: Path, size: int, device: torch.device, dtype: torch.dtype) -> Network:
+@lru_cache(4)
+def _load(
+    config: Path, weights: Path, size: int, device: torch.device, dtype: torch.dtype, own: Path | None, _state: object
+) -> Network:
     try:
         settings = json.loads(config.read_bytes())
     except ValueError as error:
@@ -50,6 +66,13 @@ def _load(config: Path, weights: Path, size: int, device: torch.device, dtype: t
         model.load_state_dict(load_file(weights), assign=True)
     except (SafetensorError, RuntimeError) as error:
         raise _damaged(weights, error) from error
+    if own:
+        try:
+            layers = {name: values.float() for name, values in load_file(own).items()}
+            if strays := model.load_state_dict(layers, strict=False, assign=True).unexpected_keys:
+                raise RuntimeError(f"{some(strays, 2)} is not in the model")
+        except (SafetensorError, RuntimeError, OSError) as error:
+            raise OlivesError(f"{own}: damaged, or not this tracker's ({str(error).splitlines()[0]})") from error
     # These two are not in the file, so they are still on the meta device. `Recall` has its own table.
     del model.memory_attention.rotary_emb, model.memory_attention.position_ids
     return Network(model, dtype).to(device)

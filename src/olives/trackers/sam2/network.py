@@ -30,6 +30,17 @@ class Outline(NamedTuple):
     confidence: float
 
 
+class Guesses(NamedTuple):
+    """Each starts with a row for every prompt."""
+
+    logits: Tensor
+    """(prompts, one or three outlines, size / 4, size / 4)."""
+    qualities: Tensor
+    """The IoU that it expects of each outline."""
+    tokens: Tensor
+    presence: Tensor
+
+
 def resize(x: Tensor, height: int, width: int, *, antialias: bool = False) -> Tensor:
     return F.interpolate(x, (height, width), mode="bilinear", antialias=antialias)
 
@@ -57,8 +68,9 @@ class Network(nn.Module):
     def device(self) -> torch.device:
         return self.decoder_position.device
 
-    def new_bank(self) -> Bank:
-        return Bank(self.model.num_maskmem - 1, self.recall.oldest_pointer)
+    def new_bank(self, recent: int | None = None) -> Bank:
+        """It keeps this many `recent` frames, or as many as were published."""
+        return Bank(recent or self.model.num_maskmem - 1, self.recall.oldest_pointer)
 
     def encode(self, image: Image) -> Features:
         """Squeeze a frame into the network's square, at its full bit depth, and encode it."""
@@ -67,27 +79,41 @@ class Network(nn.Module):
         mean, deviation = pixels.new_tensor([_MEAN, _DEVIATION])[..., None, None]
         return self.encoder(pixels.sub_(mean).div_(deviation))
 
+    def squared(self, inside: Image) -> Tensor:
+        """The share of each pixel of the network's square that a mask covers, (1, 1, size, size)."""
+        cover = torch.from_numpy(inside).to(self.device)[None, None].float()
+        return resize(cover, self.size, self.size, antialias=True)
+
     def without_memory(self, features: Features) -> Features:
         """The features for an object that nothing is known of."""
         return features._replace(coarse=features.coarse + self.model.no_memory_embedding.view(1, -1, 1, 1))
 
     def decode(self, features: Features, clicks: Sequence[Click] = (), hint: Tensor | None = None) -> Outline:
         """Outline one object. `hint` is an earlier outline's logits, for the clicks to correct."""
-        rows = features.coarse.new_tensor([[clicks or [(0, 0, NO_CLICK)]]])
+        return self.chosen(self.guess(features, [clicks], hint))
+
+    def chosen(self, guesses: Guesses) -> Outline:
+        """The best of the guesses at one prompt."""
+        masks, qualities, tokens, presence = guesses
+        best = int(qualities.argmax())
+        confidence = float((presence.sigmoid() * qualities.max()).detach())
+        if presence <= 0:
+            return Outline(None, self.model.no_object_pointer[0], confidence)
+        return Outline(masks[None, :, best], self.model.object_pointer_proj(tokens[0, best]), confidence)
+
+    def guess(self, features: Features, prompts: Sequence[Sequence[Click]], hint: Tensor | None = None) -> Guesses:
+        """All that the decoder makes of some prompts, which have as many clicks each."""
+        rows = features.coarse.new_tensor([[clicks or [(0, 0, NO_CLICK)] for clicks in prompts]])
         sparse, dense = self.model.prompt_encoder(rows[..., :2], rows[..., 2].long(), None, hint)
-        masks, qualities, tokens, presence = self.model.mask_decoder(
+        found = self.model.mask_decoder(
             image_embeddings=features.coarse,
             image_positional_embeddings=self.decoder_position,
             sparse_prompt_embeddings=sparse,
             dense_prompt_embeddings=dense,
-            multimask_output=len(clicks) <= self.model.config.multimask_max_pt_num,
+            multimask_output=len(prompts[0]) <= self.model.config.multimask_max_pt_num,
             high_resolution_features=[features.fine, features.middle],
         )
-        best = int(qualities.argmax())
-        confidence = float(presence.sigmoid() * qualities.max())
-        if presence <= 0:
-            return Outline(None, self.model.no_object_pointer[0], confidence)
-        return Outline(masks[:, :, best], self.model.object_pointer_proj(tokens[0, 0, best]), confidence)
+        return Guesses(*(part[0] for part in found))
 
     def point_at(self, features: Features, mask: Tensor) -> Tensor:
         """The pointer of the object under a mask of zeros and ones, (1, 1, size, size)."""

@@ -50,7 +50,7 @@ class Recall(nn.Module):
         pointers, placed_pointers = self._pointer_tokens(bank.pointers(frame))
         # The table's last row is for prompted frames, whose age is 0.
         placed = [tokens + self.memory_position + self.map_ages[age - 1, 0] for age, tokens in maps]
-        dtype = self.layers[0].cross_attn_image.k_proj.weight.dtype
+        dtype = self.layers[0].cross_attn_image.k_proj.dtype
         values = torch.cat([*(tokens.to(dtype) for _, tokens in maps), pointers.to(dtype)])
 
         x = begun

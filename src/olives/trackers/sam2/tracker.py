@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 import torch
 from torch import Tensor
@@ -13,7 +12,6 @@ from torch import Tensor
 from olives.core.arrays import Image, as_image, size_text
 from olives.core.errors import OlivesError
 from olives.trackers.base import Prompt, Step, check_prompts
-from olives.trackers.edges import sharpened
 from olives.trackers.lens import Lens, Window, Zoom
 from olives.trackers.sam2.bank import Bank, Memory
 from olives.trackers.sam2.encoder import Features
@@ -92,7 +90,8 @@ class Sam2Tracker:
         ids, strongest = np.zeros(shown.image.shape[:2], np.uint8), np.zeros(shown.image.shape[:2], np.float32)
         known, confidence = set(self._objects), {}
         for id_ in prompts.keys() - known:
-            self._objects[id_] = _Object(self._network.new_bank(), (Zoom if self._zoom else Lens)(self._whole))
+            lens = (Zoom if self._zoom else Lens)(self._whole)
+            self._objects[id_] = _Object(self._network.new_bank(lens.recent), lens)
         for id_, own in sorted(self._objects.items(), key=lambda item: (item[1].lost, item[0])):
             prompt = prompts.get(id_)
             seen = self._prompted(shown, own, prompt, id_ in known) if prompt else self._tracked(shown, own)
@@ -111,14 +110,14 @@ class Sam2Tracker:
         own.lost = seen.box is None
         own.lens.saw(seen.box)
         if self._zoom and prompted and seen.box:  # an earlier prompt would outvote a correction
-            own.bank = self._network.new_bank()
+            own.bank = self._network.new_bank(own.lens.recent)
         if seen.box or not self._zoom or not own.bank.maps():
             tokens = self._network.memorise(shown.features(seen.window), seen.mask)
             own.bank.add(Memory(self._frame, tokens, seen.pointer), prompted=prompted)
 
     def _tracked(self, shown: _Shown, own: _Object) -> _Sighting:
         def look(window: Window) -> _Sighting:
-            return self._outlined(shown, window, self._network.decode(self._recalled(shown, own, window)))
+            return self._outlined(shown, own, window, self._network.decode(self._recalled(shown, own, window)))
 
         seen = look(own.lens.next())
         return look(wider) if (wider := own.lens.wider(seen.window, seen.box)) else seen
@@ -141,11 +140,11 @@ class Sam2Tracker:
             if not prompt.points and any(_covers(outline, x, y) for x, y, _ in clicks):
                 outline = Outline(None, network.model.no_object_pointer[0], 1.0)
             if all(_covers(outline, x, y) for x, y, label in clicks if label == ON_OBJECT):
-                return self._outlined(shown, window, outline, prompted=True)
+                return self._outlined(shown, own, window, outline, prompted=True)
 
         def look(window: Window) -> _Sighting:
             outline = network.decode(network.without_memory(shown.features(window)), self._clicks(prompt, window))
-            return self._outlined(shown, window, outline, prompted=True)
+            return self._outlined(shown, own, window, outline, prompted=True)
 
         box = _box_of(prompt, self._whole)
         if prompt.box is None and self._zoom:  # points do not say how large the object is
@@ -154,21 +153,21 @@ class Sam2Tracker:
 
     def _given(self, shown: _Shown, window: Window, mask: Image) -> _Sighting:
         network, inside = self._network, mask[window.slices] != 0
-        cover = torch.from_numpy(inside).to(network.device)[None, None].float()
-        cover = resize(cover, network.size, network.size, antialias=True)
+        cover = network.squared(inside)
         # An object too small to cover half a pixel of the network's square keeps the pixels that it covers most.
         square = (cover >= cover.max().clamp(max=0.5)).float()
         claim, pointer = np.where(inside, np.float32(np.inf), 0), network.point_at(shown.features(window), square)
         return _Sighting(window, claim, Window.round(inside, window), square, pointer, 1.0)
 
-    def _outlined(self, shown: _Shown, window: Window, outline: Outline, *, prompted: bool = False) -> _Sighting:
+    def _outlined(
+        self, shown: _Shown, own: _Object, window: Window, outline: Outline, *, prompted: bool = False
+    ) -> _Sighting:
         if outline.logits is None:
             return _Sighting(window, None, None, None, outline.pointer, outline.confidence)
         square = resize(outline.logits, self._network.size, self._network.size)
         # What the user has seen and accepted is remembered without doubt.
         mask = (square > 0).float() if prompted else square.sigmoid()
-        logits, image = outline.logits[0, 0].float().cpu().numpy(), shown.image[window.slices]
-        claim = sharpened(logits, image) if self._zoom else cv2.resize(logits, image.shape[1::-1])
+        claim = own.lens.enlarged(outline.logits[0, 0].float().cpu().numpy(), shown.image[window.slices])
         return _Sighting(window, claim, Window.round(claim > 0, window), mask, outline.pointer, outline.confidence)
 
     def _clicks(self, prompt: Prompt, window: Window) -> list[Click]:

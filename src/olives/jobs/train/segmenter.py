@@ -1,0 +1,58 @@
+"""`olives train segmenter`."""
+
+from functools import partial
+from pathlib import Path
+
+from olives.core.errors import OlivesError, unknown
+from olives.datasets.trained import Learned
+from olives.enhancers import create_enhancer, parse_enhancer
+from olives.jobs.train.course import Course, Request, bright_or_paired, materials, pictures_of
+from olives.trackers import TRACKERS
+from olives.trackers.passes import parse_segmenter
+from olives.training.holdout import annotated, hold_out, usable
+from olives.training.loop import Lesson
+from olives.training.tracking import MaskLesson
+from olives.training.twins import TwinLesson
+
+PAPER_STEPS, PAPER_BATCH, PAPER_RATE = 30_000, 8, 1e-4
+
+
+def course(request: Request) -> Course:
+    request.refuse("a segmenter", "variant", "loss")
+    method, paper = parse_segmenter(request.method), request.preset is not None
+    if method.kind != "builtin":
+        raise OlivesError(f"{method.label} cannot be trained; choose from {', '.join(TRACKERS)}")
+    if request.preset not in (None, "paper"):
+        raise unknown("preset", request.preset, ["paper"])
+    if (request.patch or 32) % 32:
+        raise OlivesError(f"the patch of {method.label} must divide by 32, got {request.patch}")
+    own = Path(method.options["weights"]) if method.trained else TRACKERS[method.text].own
+    named = request.enhance or method.options.get("enhance")
+    enhance = parse_enhancer(named) if named else None
+    cameras, dataset = request.cameras(), request.dataset()
+    clips = annotated(usable(dataset)) if cameras is None else []
+    if not clips and (paper or (cameras is None and not any(s.normal for s in dataset.sequences.values()))):
+        raise OlivesError(f"{request.root}: it has no masks to learn from outside its test split")
+    if not clips:
+        request.refuse("a segmenter without masks", "patch")
+    sequences = clips or bright_or_paired(dataset, paired=cameras is None)
+
+    def begin(device: str) -> tuple[Lesson, list[Learned]]:
+        split = hold_out(dataset, sequences, paired=cameras is None, seed=request.seed)
+        if not clips:
+            enhancer = partial(create_enhancer, enhance or parse_enhancer(None))
+            twins = TwinLesson(method.text, own, enhancer, *materials(split, cameras), device, request.batch or 1)
+            return twins, split.learned()
+        lesson = MaskLesson(method.text, own, enhance, split, device, size=request.patch, everything=paper)
+        lesson.losses_a_step = request.batch or (PAPER_BATCH if paper else 1)
+        lesson.rate = PAPER_RATE if paper else lesson.rate
+        return lesson, split.learned()
+
+    settings = {
+        "preset": request.preset,
+        "enhance": enhance and (str(enhance.trained.resolve()) if enhance.trained else enhance.portable()),
+        "from": "masks" if clips else "pairs" if cameras is None else "darkened footage",
+    }
+    sources = [*pictures_of(sequences), *(path for clip in clips for path in clip.mask_sources)]
+    state = [cameras, enhance and enhance.state(), [clip.about for clip in clips]]
+    return Course(method, list(dict.fromkeys(sources)), begin, settings, state, PAPER_STEPS if paper else None)
