@@ -22,7 +22,8 @@ SEQUENCES = ("blackswan", "car-shadow", "dog", "libby", "kite-surf", "drift-chic
 """No choice in the tracker was made on these."""
 TRAINING = ("bmx-trees", "horsejump-high", "scooter-black", "motocross-jump", "chair", "schoolgirls")
 STOCK = "sam2.1-tiny"
-BOXES = ()
+BOXES = ((305, 285, 478, 540), (568, 290, 738, 542), (830, 290, 1003, 542), (400, 0, 930, 385), (255, 0, 475, 440))
+"""On frame 34 of cups.mp4: the three cups, a jumper and an arm."""
 
 
 def _excerpt(data, work, name, part):
@@ -164,10 +165,9 @@ def doubt(data, rig, work):
 
 def speed(data, rig, work):
     """The peer's frames all cost the same once its memory is full, so its time for 100 is worked out from 10."""
-    frames, out = work / "dog-100", work / "out"
-    olives.enhance(data / "clean" / "dog.mp4", frames, method="none", end="100f")
-    few = work / "dog-10"
-    olives.enhance(data / "clean" / "dog.mp4", few, method="none", end="10f")
+    frames, few, out = work / "cups-100", work / "cups-10", work / "out"
+    for folder, end in ((frames, "134f"), (few, "44f")):
+        olives.enhance(data / "clean" / "cups.mp4", folder, method="none", start="34f", end=end)
 
     def row(count):
         boxes = [(0, id_, box) for id_, box in enumerate(BOXES[:count], 1)]

@@ -1,8 +1,11 @@
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from helpers import ffmpeg
 from hypothesis import HealthCheck, settings
+
+from olives.trackers import DEFAULT, TRACKERS
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=30, database=None, suppress_health_check=list(HealthCheck)
@@ -32,3 +35,9 @@ def clips(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def _in_a_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def quick_tracker(monkeypatch):
+    """The default tracker at 256², which is enough for squares."""
+    monkeypatch.setitem(TRACKERS, DEFAULT, replace(TRACKERS[DEFAULT], size=256))

@@ -12,6 +12,10 @@ from olives.core.version import __version__
 if TYPE_CHECKING:
     from olives.datasets import open_dataset as open_dataset
     from olives.degradation import Degradation as Degradation
+    from olives.editor import annotate as annotate
+    from olives.jobs.annotations import export_masks as export_masks
+    from olives.jobs.annotations import import_masks as import_masks
+    from olives.jobs.annotations import propagate as propagate
     from olives.jobs.bench import bench as bench
     from olives.jobs.build import build as build
     from olives.jobs.check import check as check
@@ -33,6 +37,10 @@ if TYPE_CHECKING:
     from olives.trackers import create_tracker as create_tracker
 
 _HOMES = {
+    "annotate": "editor",
+    "export_masks": "jobs.annotations",
+    "import_masks": "jobs.annotations",
+    "propagate": "jobs.annotations",
     "bench": "jobs.bench",
     "build": "jobs.build",
     "check": "jobs.check",

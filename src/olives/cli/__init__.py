@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from olives.cli import bench, datasets, degrade, enhance, methods, register, score, segment, train
+from olives.cli import annotate, bench, datasets, degrade, enhance, methods, register, score, segment, train
 from olives.cli.console import BAD_INPUT, INTERRUPTED, say, showing_progress
 from olives.core.errors import OlivesError, describe
 from olives.core.process import tune_process
@@ -28,6 +28,9 @@ app.add_typer(score.app, name="score")
 app.command()(bench.bench)
 app.command()(register.register)
 app.command()(datasets.build)
+app.command()(annotate.annotate)
+app.command()(annotate.export)
+app.command("import")(annotate.import_)
 app.command()(datasets.check)
 app.command()(datasets.stats)
 app.command()(degrade.profile)

@@ -98,7 +98,7 @@ def _join(root: Path, parts: dict[str, Dataset]) -> Dataset:
         names = {name: "/".join(filter(None, [folder, name])) for name in part.sequences}
         for name, sequence in part.sequences.items():
             about = sequence.about.model_copy(update={"split": sequence.about.split or split_in(folder)})
-            joined.sequences[names[name]] = replace(sequence, name=names[name], about=about)
+            joined.sequences[names[name]] = replace(sequence, name=names[name], about=about, mask_folder=None)
         for split, listed in part.lists.items():
             joined.lists[split] = joined.lists.get(split, frozenset()).union(names[name] for name in listed)
         joined.orphans += part.orphans

@@ -74,7 +74,7 @@ def add_vis_masks(dataset: Dataset, file: Path) -> None:
     A video that covers part of a sequence becomes a sequence of its own, since its object ids are its own.
     """
     whole = [sequence for sequence in dataset.sequences.values() if not sequence.excerpt]
-    for masks in read_vis(file):
+    for masks in (masks for masks in read_vis(file) if masks.names):
         first = masks.names[0]
         names = {masks.folder, masks.folder.rpartition("/")[2], _group(Path(f"{first}.png"))[1]}
         sequence = next((sequence for sequence in whole if sequence.name in names), None)
@@ -92,4 +92,4 @@ def add_vis_masks(dataset: Dataset, file: Path) -> None:
             low = replace(sequence.low, files=sequence.low.files[part])
             sequence = replace(sequence, name=f"{sequence.name}#{part.start}", low=low, normal=None, excerpt=True)
         about = sequence.about.model_copy(update=update)
-        dataset.sequences[sequence.name] = replace(sequence, masks=masks, about=about)
+        dataset.sequences[sequence.name] = replace(sequence, masks=masks, about=about, mask_folder=None)

@@ -35,6 +35,8 @@ class Sequence:
     """Whether dark and bright frames of one name belong together. If not, they pair by order alone."""
     excerpt: bool = False
     """It is an annotated part of another sequence."""
+    mask_folder: Path | None = None
+    """Where the editor keeps its masks, if the layout has a place for them."""
 
     @property
     def sources(self) -> tuple[Path, ...]:

@@ -35,9 +35,11 @@ def find_paired(root: Path) -> Dataset | None:
 
 
 def read_paired(root: Path, low: Path, normal: Path | None, masks: Path | None) -> Dataset:
-    record = read_record(root)
+    """`masks` need not exist yet."""
+    record, place = read_record(root), masks or root / "masks"
+    masks = masks if masks and masks.exists() else None
     dataset = Dataset(root, "olives" if low.name == "low" else "paired folders", {}, synthetic=record.synthetic)
-    if find_clips(low) != [low]:
+    if is_tree := find_clips(low) != [low]:
         sides = [_clips(folder) for folder in (low, normal, masks)]
     elif low.is_dir() and (root.name.lower() in ("our485", "eval15") or _unrelated(frame_files(normal or low))):
         dataset.notes.append(f"The pictures in {low} are unrelated stills, so each is a sequence of one frame.")
@@ -47,6 +49,7 @@ def read_paired(root: Path, low: Path, normal: Path | None, masks: Path | None) 
 
     lows, normals, mask_sets = sides
     for name, clip in lows.items():
+        nested = is_tree and not (name in mask_sets and mask_sets[name].is_file())
         bright = normals.pop(name, None) or normals.pop(_twin(name), None)
         level = _BVI_LEVEL.fullmatch(name)
         dataset.sequences[name] = Sequence(
@@ -56,6 +59,7 @@ def read_paired(root: Path, low: Path, normal: Path | None, masks: Path | None) 
             mask_sets.pop(name, None),
             record.sequences.get(name or root.resolve().name) or SequenceRecord(scene=level[1] if level else None),
             named_alike=low.name.lower() == "low",  # SDSD's two cameras number their frames apart
+            mask_folder=place / name if nested else place,
         )
     described = [root / FILENAME / name for name in record.sequences if name not in lows and "" not in lows]
     dataset.orphans = [*normals.values(), *mask_sets.values(), *described]

@@ -10,7 +10,7 @@ from olives.datasets.paired import read_paired, subfolders
 from olives.datasets.splits import read_list
 from olives.media.files import natural
 
-_RESOLUTIONS = ("480p", "1080p", "full-resolution")
+RESOLUTIONS = ("480p", "1080p", "full-resolution")
 
 
 def find_vos(root: Path) -> Dataset | None:
@@ -18,9 +18,9 @@ def find_vos(root: Path) -> Dataset | None:
     if "jpegimages" not in folders:
         return None
     frames, masks = folders["jpegimages"], folders.get("annotations")
-    if resolution := next((found for name in _RESOLUTIONS if (found := subfolders(frames).get(name))), None):
-        frames, masks = resolution, masks and subfolders(masks).get(resolution.name.lower())
-    dataset = read_paired(root, frames, None, masks)
+    if resolution := next((found for name in RESOLUTIONS if (found := subfolders(frames).get(name))), None):
+        frames, masks = resolution, masks and subfolders(masks).get(resolution.name.lower(), masks / resolution.name)
+    dataset = read_paired(root, frames, None, masks or root / "Annotations" / (resolution.name if resolution else ""))
     dataset.layout = "JPEGImages and Annotations"
 
     if sets := folders.get("imagesets"):
@@ -30,18 +30,20 @@ def find_vos(root: Path) -> Dataset | None:
             dataset.lists[file.relative_to(sets).with_suffix("").as_posix().lower()] = listed
     if (meta := root / "meta.json").is_file():
         dataset.server_folder = "Annotations/"
-        _add_categories(dataset, meta)
+        for name, categories in read_categories(meta).items():
+            if sequence := dataset.sequences.get(name):
+                about = sequence.about.model_copy(update={"objects": categories | sequence.about.objects})
+                dataset.sequences[name] = replace(sequence, about=about)
     return dataset
 
 
-def _add_categories(dataset: Dataset, meta: Path) -> None:
+def read_categories(meta: Path) -> dict[str, dict[int, str]]:
+    """By video and object."""
     try:
-        for name, video in json.loads(meta.read_bytes())["videos"].items():
-            if name in dataset.sequences and isinstance(objects := video.get("objects"), dict):
-                categories = {int(id_): str(about["category"]) for id_, about in objects.items() if "category" in about}
-                sequence = dataset.sequences[name]
-                dataset.sequences[name] = replace(
-                    sequence, about=sequence.about.model_copy(update={"objects": categories})
-                )
+        return {
+            name: {int(id_): str(about["category"]) for id_, about in objects.items() if "category" in about}
+            for name, video in json.loads(meta.read_bytes())["videos"].items()
+            if isinstance(objects := video.get("objects"), dict)
+        }
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise OlivesError(f"{meta}: it is not a YouTube-VOS meta.json ({type(error).__name__}: {error})") from error

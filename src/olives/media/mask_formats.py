@@ -32,7 +32,10 @@ class MaskFile:
 
 
 def read_mask_file(path: Path) -> MaskFile:
-    data = read_bytes(path)
+    return decode_mask(read_bytes(path), path)
+
+
+def decode_mask(data: bytes, path: Path) -> MaskFile:
     try:
         if data.startswith(png.SIGNATURE) and (plain := png.decode(data)):
             samples, palette, lossy = plain.samples, plain.palette, False

@@ -19,8 +19,12 @@ _LAST_NUMBER = re.compile(r"(\d+)\D*$")
 
 
 def write_mask(path: Path, mask: Mask) -> None:
-    """Write a palette PNG in the DAVIS colours."""
-    path.write_bytes(png.encode(mask, palette=PALETTE.tobytes()))
+    path.write_bytes(encode_mask(mask))
+
+
+def encode_mask(mask: Mask) -> bytes:
+    """A palette PNG in the DAVIS colours."""
+    return png.encode(mask, palette=PALETTE.tobytes())
 
 
 class Masks:

@@ -13,7 +13,7 @@ def _davis_palette() -> Image:
 
 
 PALETTE = _davis_palette()
-_VIVID = np.rint(PALETTE * (255 / np.maximum(PALETTE.max(axis=1, keepdims=True), 1))).astype(np.uint8)
+VIVID = np.rint(PALETTE * (255 / np.maximum(PALETTE.max(axis=1, keepdims=True), 1))).astype(np.uint8)
 _OPACITY = 0.4
 
 
@@ -24,7 +24,7 @@ def overlay(image: Image, mask: Mask) -> Image:
     if width:
         window = np.s_[max(y - 1, 0) : y + height + 1, max(x - 1, 0) : x + width + 1]
         ids, picture = mask[window], shown[window]
-        colours = _VIVID[ids]
+        colours = VIVID[ids]
         reach = 3 + 2 * (max(mask.shape) // 1200)
         edge = cv2.morphologyEx(ids, cv2.MORPH_GRADIENT, np.ones((reach, reach), np.uint8)) > 0
         tinted = np.where(edge[..., None], colours, cv2.addWeighted(picture, 1 - _OPACITY, colours, _OPACITY, 0))

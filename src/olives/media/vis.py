@@ -13,17 +13,21 @@ from olives.media.masks import Masks
 
 
 class VisMasks(Masks):
-    """One video's run-length masks. Its objects are numbered from 1, in the order of their annotations."""
+    """One video's run-length masks. Objects without an `object_id` are numbered from 1, in their order."""
 
     is_binary = False
 
     def __init__(self, path: Path, video: dict[str, Any], tracks: list[dict[str, Any]], names: dict[int, str]) -> None:
         frames = [PurePosixPath(name.replace("\\", "/")) for name in video["file_names"]]
-        self.path, self.files = path, {frame.stem: path for frame in frames}
+        bare = set(video.get("unannotated", ()))
+        self.path, self.files = path, {frame.stem: path for at, frame in enumerate(frames) if at not in bare}
         self.folder = frames[0].parent.as_posix()
-        self.categories = {id_: names.get(track["category_id"], "") for id_, track in enumerate(tracks, 1)}
+        self.has_ids = all(type(track.get("object_id")) is int and 0 < track["object_id"] <= VOID for track in tracks)
+        self._ids = [track["object_id"] if self.has_ids else at for at, track in enumerate(tracks, 1)]
+        categories = (str(names.get(track["category_id"], "")) for track in tracks)
+        self.categories = {id_: name for id_, name in zip(self._ids, categories, strict=True) if id_ != VOID}
         self._size = video["height"], video["width"]
-        if len(tracks) >= VOID:
+        if len(tracks) >= VOID + self.has_ids:
             raise OlivesError(f"{path}: video {video['id']} has {len(tracks)} objects; the limit is {VOID - 1}")
         self._shapes = {frame.stem: [track["segmentations"][at] for track in tracks] for at, frame in enumerate(frames)}
 
@@ -31,7 +35,7 @@ class VisMasks(Masks):
         from pycocotools import mask as coco
 
         mask = np.zeros(self._size, np.uint8)
-        for id_, shape in enumerate(self._shapes[name], 1):
+        for id_, shape in zip(self._ids, self._shapes[name], strict=True):
             if not shape:
                 continue
             try:

@@ -65,7 +65,10 @@ def _limits(stats: Stats) -> list[str]:
             f"The camera is steady, as on a tripod, in {steady:.0%} of the sequences; "
             "results may not hold for handheld footage."
         )
-    if stats["segmentation"]:
+    if made := stats["annotation"]:
+        if made["verified_share"] < 1:
+            limits.append(f"People have verified {made['verified_share']:.1%} of the masks; the others may be wrong.")
+    elif stats["segmentation"]:
         limits.append(
             "The dataset does not record who made its masks. Treat them as unverified unless its authors say otherwise."
         )
@@ -102,6 +105,13 @@ def _tables(stats: Stats) -> Iterator[Table]:
     yield Table.of("Splits", ["split", "scenes", "sequences", "frames", *levels], rows)
     if rows := [[split, *(f"{count:,}" for count in row.values())] for split, row in stats["segmentation"].items()]:
         yield Table.of("Segmentation", ["split", "clips", "frames", "objects", "masks"], rows)
+    if made := stats["annotation"]:
+        rows = [
+            [split, *row["made_by"].values(), f"{row['verified_share']:.1%}", *list(row["clips"].values())[1:]]
+            for split, row in made["splits"].items()
+        ]
+        header = ["split", "by people", "by a model", "unknown", "verified", "clips drawn", "reviewed", "approved"]
+        yield Table.of("Who made the masks", header, rows)
     rows = [[name, *(f"{row[key]:.3f}" for key in ("mean", "p5", "p95"))] for name, row in stats["intensity"].items()]
     yield Table.of("Intensity", ["frames", "mean", "5th percentile", "95th percentile"], rows)
     if rows := [[nd, f"{row['mean']:.2f}", f"{row['deviation']:.2f}"] for nd, row in stats["noise"].items()]:

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from olives.core.arrays import Image
+from olives.trackers.base import Prompt
 from olives.trackers.edges import sharpened
 
 _CONTEXT, _SMALLEST_SIDE = 1.45, 200
@@ -29,6 +30,13 @@ class Window(NamedTuple):
             return None
         x, y = within.left, within.top
         return cls(x + int(columns[0]), y + int(rows[0]), x + int(columns[-1]) + 1, y + int(rows[-1]) + 1)
+
+    @classmethod
+    def of(cls, prompt: Prompt, whole: "Window") -> "Window":
+        """Round a prompt's box and points."""
+        corners = [prompt.box[:2], prompt.box[2:]] if prompt.box else []
+        places = np.array([*corners, *prompt.points, *prompt.negative]).astype(int)
+        return cls(*places.min(axis=0).tolist(), *np.minimum(places.max(axis=0) + 1, whole[2:]).tolist())
 
     @property
     def slices(self) -> tuple[slice, slice]:

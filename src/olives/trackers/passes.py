@@ -41,6 +41,11 @@ def parse_segmenter(text: str | os.PathLike[str] | None, *, allow_none: bool = F
     return Method.parse(text or DEFAULT, "segmenter", [*TRACKERS, *[NONE] * allow_none])
 
 
+def worn(trust: float, confidence: float) -> float:
+    """The trust in a pass, after one more frame."""
+    return trust * (1 - _WEAR * (1 - confidence))
+
+
 class _Pass:
     """The steps of one direction. Their masks wait on disk."""
 
@@ -57,7 +62,9 @@ class _Pass:
 
     def trust(self, id_: int, frames: range) -> list[float]:
         """On each of these frames, which lead away from a prompted one."""
-        return np.cumprod([1 - _WEAR * (1 - self.confidence[index].get(id_, 1)) for index in frames]).tolist()
+        return list(itertools.accumulate((self.confidence[index].get(id_, 1) for index in frames), worn, initial=1.0))[
+            1:
+        ]
 
 
 def track_clip(

@@ -43,10 +43,10 @@ class Holdout:
         return trained + [Learned.of(shot.sequence.name, "val", shot.views) for shot in self.val]
 
 
-def usable(dataset: Dataset) -> list[Sequence]:
+def usable(dataset: Dataset, *, excerpts: bool = False) -> list[Sequence]:
     """Everything but the test split, and the scenes that it shows."""
     tested = {s.about.scene or s.name for s in dataset.sequences.values() if "test" in splits_of(dataset, s)}
-    found = [s for s in dataset.sequences.values() if (s.about.scene or s.name) not in tested and not s.excerpt]
+    found = [s for s in dataset.sequences.values() if (s.about.scene or s.name) not in tested and s.excerpt <= excerpts]
     if not found:
         raise OlivesError(f"{dataset.root}: it has only test scenes, and those are never trained on")
     return found

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from olives.annotations.project import parts_of
+from olives.annotations.review import STATUSES, tally
 from olives.datasets import Dataset, Sequence
 from olives.datasets.splits import splits_of
 from olives.jobs.stats.measure import DIRECTIONS, FLOW_SIDE, MOVING, Measured, Moments
@@ -28,6 +30,7 @@ DEFINITIONS = {
         "anticlockwise from the right"
     ),
     "objects": "an id counts once in each clip that shows it; a mask is one object on one frame",
+    "verified": "a mask that a person drew, edited or marked as right, or that has not changed since its clip's review",
     "size": "COCO's classes of an object's mean area: small under 32², large over 96² pixels",
 }
 
@@ -65,6 +68,7 @@ def summarise(dataset: Dataset, measured: Mapping[str, Measured]) -> dict[str, A
             }
             for split, group in clips.items()
         },
+        "annotation": _annotation(dataset, clips),
         "intensity": {
             name: _intensity(counts) for name, rows in histograms.items() if (counts := np.sum(rows, axis=0)).any()
         },
@@ -84,6 +88,23 @@ def summarise(dataset: Dataset, measured: Mapping[str, Measured]) -> dict[str, A
         "registration": _registration(whole),
         "definitions": DEFINITIONS,
     }
+
+
+def _annotation(dataset: Dataset, clips: Mapping[str, list[Any]]) -> dict[str, Any] | None:
+    """None unless the editor has recorded who made some masks."""
+    rows = {}
+    for split, counts in tally(dataset.root, parts_of(dataset)).items():
+        if masks := sum(thing.masks for clip in clips.get(split or _UNSPLIT, ()) for thing in clip.objects):
+            made = {"person": counts["person"], "model": counts["model"]}
+            rows[split or _UNSPLIT] = {
+                "masks": masks,
+                "made_by": made | {"unknown": masks - sum(made.values())},
+                "verified": counts["verified"],
+                "verified_share": counts["verified"] / masks,
+                "clips": {status: counts[status] for status in STATUSES},
+            }
+    share = sum(row["verified"] for row in rows.values()) / max(1, sum(row["masks"] for row in rows.values()))
+    return {"verified_share": share, "splits": rows} if rows else None
 
 
 def _grouped(items: Iterable[tuple[str, Any]]) -> dict[str, list[Any]]:

@@ -30,7 +30,7 @@ def course(request: Request) -> Course:
     named = request.enhance or method.options.get("enhance")
     enhance = parse_enhancer(named) if named else None
     cameras, dataset = request.cameras(), request.dataset()
-    clips = annotated(usable(dataset)) if cameras is None else []
+    clips = annotated(usable(dataset, excerpts=True)) if cameras is None else []
     if not clips and (paper or (cameras is None and not any(s.normal for s in dataset.sequences.values()))):
         raise OlivesError(f"{request.root}: it has no masks to learn from outside its test split")
     if not clips:

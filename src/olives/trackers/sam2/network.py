@@ -8,6 +8,8 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from olives.core.arrays import Image, to_float
+from olives.trackers.base import Prompt
+from olives.trackers.lens import Window
 from olives.trackers.sam2.bank import Bank
 from olives.trackers.sam2.encoder import Encoder, Features, as_map, as_tokens
 from olives.trackers.sam2.kernels import use_dense
@@ -39,6 +41,17 @@ class Guesses(NamedTuple):
     """The IoU that it expects of each outline."""
     tokens: Tensor
     presence: Tensor
+
+
+def clicks_in(prompt: Prompt, window: Window, size: int) -> list[Click]:
+    """The box's corners and then the points, in the pixels of a network that sees `window`."""
+    clicks: list[Click] = []
+    if prompt.box is not None:
+        x0, y0, x1, y1 = prompt.box
+        clicks += [(x0, y0, TOP_LEFT), (x1, y1, BOTTOM_RIGHT)]
+    clicks += [(x, y, ON_OBJECT) for x, y in prompt.points] + [(x, y, OFF_OBJECT) for x, y in prompt.negative]
+    across, down = (size / window.size).tolist()
+    return [((x - window.left) * across, (y - window.top) * down, label) for x, y, label in clicks]
 
 
 def resize(x: Tensor, height: int, width: int, *, antialias: bool = False) -> Tensor:

@@ -15,7 +15,7 @@ from olives.trackers.base import Prompt, Step, check_prompts
 from olives.trackers.lens import Lens, Window, Zoom
 from olives.trackers.sam2.bank import Bank, Memory
 from olives.trackers.sam2.encoder import Features
-from olives.trackers.sam2.network import BOTTOM_RIGHT, OFF_OBJECT, ON_OBJECT, TOP_LEFT, Click, Network, Outline, resize
+from olives.trackers.sam2.network import ON_OBJECT, Network, Outline, clicks_in, resize
 
 _HINT_LIMIT = 32.0
 """The prompt encoder was trained on logits no larger than this."""
@@ -63,7 +63,7 @@ class Sam2Tracker:
     """
 
     def __init__(self, network: Network, zoom: bool = False) -> None:
-        self._network, self._zoom = network, zoom
+        self.network, self._zoom = network, zoom
         self._objects: dict[int, _Object] = {}
         self._frame = 0
         self._whole = Window(0, 0, 0, 0)
@@ -73,9 +73,13 @@ class Sam2Tracker:
         image, prompts = as_image(image, "frame"), prompts or {}
         self._check(image, prompts)
         self._whole = Window(0, 0, image.shape[1], image.shape[0])
-        step = self._follow(_Shown(self._network, image), {int(id_): prompt for id_, prompt in prompts.items()})
+        step = self._follow(_Shown(self.network, image), {int(id_): prompt for id_, prompt in prompts.items()})
         self._frame += 1
         return step
+
+    def forget(self, id_: int) -> None:
+        """Stop following an object."""
+        del self._objects[id_]
 
     def _check(self, image: Image, prompts: Mapping[int, Prompt]) -> None:
         *_, width, height = self._whole
@@ -91,7 +95,7 @@ class Sam2Tracker:
         known, confidence = set(self._objects), {}
         for id_ in prompts.keys() - known:
             lens = (Zoom if self._zoom else Lens)(self._whole)
-            self._objects[id_] = _Object(self._network.new_bank(lens.recent), lens)
+            self._objects[id_] = _Object(self.network.new_bank(lens.recent), lens)
         for id_, own in sorted(self._objects.items(), key=lambda item: (item[1].lost, item[0])):
             prompt = prompts.get(id_)
             seen = self._prompted(shown, own, prompt, id_ in known) if prompt else self._tracked(shown, own)
@@ -110,29 +114,29 @@ class Sam2Tracker:
         own.lost = seen.box is None
         own.lens.saw(seen.box)
         if self._zoom and prompted and seen.box:  # an earlier prompt would outvote a correction
-            own.bank = self._network.new_bank(own.lens.recent)
+            own.bank = self.network.new_bank(own.lens.recent)
         if seen.box or not self._zoom or not own.bank.maps():
-            tokens = self._network.memorise(shown.features(seen.window), seen.mask)
+            tokens = self.network.memorise(shown.features(seen.window), seen.mask)
             own.bank.add(Memory(self._frame, tokens, seen.pointer), prompted=prompted)
 
     def _tracked(self, shown: _Shown, own: _Object) -> _Sighting:
         def look(window: Window) -> _Sighting:
-            return self._outlined(shown, own, window, self._network.decode(self._recalled(shown, own, window)))
+            return self._outlined(shown, own, window, self.network.decode(self._recalled(shown, own, window)))
 
         seen = look(own.lens.next())
         return look(wider) if (wider := own.lens.wider(seen.window, seen.box)) else seen
 
     def _recalled(self, shown: _Shown, own: _Object, window: Window) -> Features:
-        coarse = self._network.recall(shown.begun(window), own.bank, self._frame)
+        coarse = self.network.recall(shown.begun(window), own.bank, self._frame)
         return shown.features(window)._replace(coarse=coarse)
 
     def _prompted(self, shown: _Shown, own: _Object, prompt: Prompt, known: bool) -> _Sighting:
-        network = self._network
+        network = self.network
         if prompt.mask is not None:
             return self._given(shown, own.lens.onto(Window.round(prompt.mask, self._whole) or self._whole), prompt.mask)
         if known and prompt.box is None:
-            window = own.lens.next().joined(_box_of(prompt, self._whole))
-            recalled, clicks = self._recalled(shown, own, window), self._clicks(prompt, window)
+            window = own.lens.next().joined(Window.of(prompt, self._whole))
+            recalled, clicks = self._recalled(shown, own, window), clicks_in(prompt, window, network.size)
             outline = network.decode(recalled)
             if outline.logits is not None:
                 outline = network.decode(recalled, clicks, outline.logits.clamp(-_HINT_LIMIT, _HINT_LIMIT))
@@ -143,16 +147,18 @@ class Sam2Tracker:
                 return self._outlined(shown, own, window, outline, prompted=True)
 
         def look(window: Window) -> _Sighting:
-            outline = network.decode(network.without_memory(shown.features(window)), self._clicks(prompt, window))
+            outline = network.decode(
+                network.without_memory(shown.features(window)), clicks_in(prompt, window, network.size)
+            )
             return self._outlined(shown, own, window, outline, prompted=True)
 
-        box = _box_of(prompt, self._whole)
+        box = Window.of(prompt, self._whole)
         if prompt.box is None and self._zoom:  # points do not say how large the object is
             box = box.joined(look(self._whole).box or box)
         return look(own.lens.onto(box))
 
     def _given(self, shown: _Shown, window: Window, mask: Image) -> _Sighting:
-        network, inside = self._network, mask[window.slices] != 0
+        network, inside = self.network, mask[window.slices] != 0
         cover = network.squared(inside)
         # An object too small to cover half a pixel of the network's square keeps the pixels that it covers most.
         square = (cover >= cover.max().clamp(max=0.5)).float()
@@ -164,28 +170,11 @@ class Sam2Tracker:
     ) -> _Sighting:
         if outline.logits is None:
             return _Sighting(window, None, None, None, outline.pointer, outline.confidence)
-        square = resize(outline.logits, self._network.size, self._network.size)
+        square = resize(outline.logits, self.network.size, self.network.size)
         # What the user has seen and accepted is remembered without doubt.
         mask = (square > 0).float() if prompted else square.sigmoid()
         claim = own.lens.enlarged(outline.logits[0, 0].float().cpu().numpy(), shown.image[window.slices])
         return _Sighting(window, claim, Window.round(claim > 0, window), mask, outline.pointer, outline.confidence)
-
-    def _clicks(self, prompt: Prompt, window: Window) -> list[Click]:
-        """The box's corners and then the points, in the network's pixels."""
-        clicks: list[Click] = []
-        if prompt.box is not None:
-            x0, y0, x1, y1 = prompt.box
-            clicks += [(x0, y0, TOP_LEFT), (x1, y1, BOTTOM_RIGHT)]
-        clicks += [(x, y, ON_OBJECT) for x, y in prompt.points] + [(x, y, OFF_OBJECT) for x, y in prompt.negative]
-        across, down = (self._network.size / window.size).tolist()
-        return [((x - window.left) * across, (y - window.top) * down, label) for x, y, label in clicks]
-
-
-def _box_of(prompt: Prompt, whole: Window) -> Window:
-    """Round a prompt's box and points."""
-    corners = [prompt.box[:2], prompt.box[2:]] if prompt.box else []
-    places = np.array([*corners, *prompt.points, *prompt.negative]).astype(int)
-    return Window(*places.min(axis=0).tolist(), *np.minimum(places.max(axis=0) + 1, whole[2:]).tolist())
 
 
 def _covers(outline: Outline, x: float, y: float) -> bool:

@@ -1,0 +1,1 @@
+"""Making masks: edits and their history, the tracker's help, review, and exchange with other tools."""
