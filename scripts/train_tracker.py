@@ -4,6 +4,7 @@ FOLDER holds photographs and clips whose licences allow commercial use. Run it a
 """
 
 import argparse
+from functools import partial
 from pathlib import Path
 
 from olives.core.process import tune_process
@@ -13,12 +14,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("work", type=Path, help="for the checkpoint, and for dark.safetensors")
-    parser.add_argument("--minutes", type=float, default=30, help="default: %(default)s")
+    parser.add_argument("--minutes", type=float, default=14, help="default: %(default)s")
     parser.add_argument("--device")
     args = parser.parse_args()
     tune_process()
 
-    from olives.enhancers import create_enhancer
+    from olives.enhancers import BEFORE_TRACKING, create_enhancer
     from olives.trackers import DEFAULT
     from olives.training.darkened import Darkened
     from olives.training.holdout import hold_out, loose_footage
@@ -27,7 +28,8 @@ def main() -> None:
 
     accelerator, footage = accelerator_for(args.device), loose_footage(args.folder)
     split = hold_out(footage, list(footage.sequences.values()), paired=False, seed=0)
-    lesson = TwinLesson(DEFAULT, None, create_enhancer, Darkened(split.train), Darkened(split.val), args.device)
+    enhancer = partial(create_enhancer, BEFORE_TRACKING)
+    lesson = TwinLesson(DEFAULT, None, enhancer, Darkened(split.train), Darkened(split.val), args.device)
     history = fit(lesson, Length(minutes=args.minutes), args.work / "tracker.checkpoint", accelerator)
     if accelerator.is_main_process:
         print(*(f"{step}: {score:.2f}" for step, _, score in history.points), sep="\n")

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from olives.jobs.profile import profile as profile
     from olives.jobs.register import register as register
     from olives.jobs.score import score as score
+    from olives.jobs.score_matcher import score_matcher as score_matcher
     from olives.jobs.segment import segment as segment
     from olives.jobs.stats import stats as stats
     from olives.jobs.train import train as train
@@ -51,6 +52,7 @@ _HOMES = {
     "profile": "jobs.profile",
     "register": "jobs.register",
     "score": "jobs.score",
+    "score_matcher": "jobs.score_matcher",
     "segment": "jobs.segment",
     "stats": "jobs.stats",
     "train": "jobs.train",

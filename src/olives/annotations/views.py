@@ -8,7 +8,7 @@ from functools import cached_property
 from olives.core.arrays import Image, to_uint8
 from olives.core.errors import unknown
 from olives.datasets import Sequence
-from olives.enhancers import Settings, create_enhancer
+from olives.enhancers import BEFORE_TRACKING, DEFAULT, Settings, create_enhancer
 from olives.enhancers.exposure import is_dark
 from olives.media import Frame
 from olives.media.images import PictureClip
@@ -69,7 +69,7 @@ class Views:
         """The clearest view of some frames, forwards or backwards."""
         clip, start, stop = self.bright or self.dark, min(frames), max(frames) + 1
         stream = clip.frames(start, stop) if frames.step > 0 else clip.backwards(start, stop)
-        return self._enhanced(stream) if self.clearest == "enhanced" else stream
+        return self._enhanced(stream, BEFORE_TRACKING) if self.clearest == "enhanced" else stream
 
-    def _enhanced(self, frames: Iterator[Frame]) -> Iterator[Frame]:
-        return create_enhancer(settings=Settings(device=self._device))(frames)
+    def _enhanced(self, frames: Iterator[Frame], name: str = DEFAULT) -> Iterator[Frame]:
+        return create_enhancer(name, Settings(device=self._device))(frames)

@@ -17,10 +17,15 @@ def register(
     output: options.OutDir,
     nd: Annotated[float | None, Option(metavar="1.8", help="The dark camera's filter, for --method paper.")] = None,
     method: Annotated[str | None, Option(metavar="M", help="pooled (the default) or paper.")] = None,
+    matcher: Annotated[
+        str | None, Option(metavar="M", help="For the paper's method: flow, small, roma or a trained folder.")
+    ] = None,
+    enhance: Annotated[str | None, Option(metavar="M", help="The enhancer of its ND1.5 strategy.")] = None,
     offset: Annotated[
         int | None, Option(metavar="FRAMES", help="The bright frame of dark frame 0. Default: found.")
     ] = None,
     save_warps: Annotated[bool, Option("--save-warps", help="Also write each frame's (dx, dy) to warps/.")] = False,
+    device: options.Device = None,
     workers: options.Workers = None,
     timeout: options.Timeout = DEFAULT_TIMEOUT,
     overwrite: options.Overwrite = False,

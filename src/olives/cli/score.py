@@ -1,11 +1,12 @@
 """`olives score`."""
 
 import json
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
-from typer import Option
+from typer import Argument, Option
 
 import olives
 from olives.cli import options
@@ -48,6 +49,28 @@ def vos(
 ) -> None:
     """Score predicted masks against true ones."""
     _score("vos", **locals())
+
+
+@app.command()
+def matcher(
+    dataset: Annotated[Path, Argument(metavar="DATASET", help="MegaDepth, or any bright clips and photographs.")],
+    method: Annotated[str | None, Option(metavar="M", help="small, roma or a trained folder.")] = None,
+    pairs: Annotated[int | None, Option(metavar="N", help="Default: all of MegaDepth-1500, or 100.")] = None,
+    profile: Annotated[Path | None, Option(metavar="PROFILE.json", help="Degrade with these cameras.")] = None,
+    nd: Annotated[str | None, Option(metavar="1.8", help="Degrade with this filter. Default: all three.")] = None,
+    seed: Annotated[int, Option(metavar="N", help="Decides the pairs and the noise.")] = 0,
+    device: options.Device = None,
+    as_json: options.Json = False,
+) -> None:
+    """Score a dense matcher's poses, on clean and degraded pairs."""
+    given = options.given(locals())
+    del given["as_json"]
+    result = olives.score_matcher(**given)
+    if as_json:
+        print(json.dumps(asdict(result), indent=1))
+        return
+    rows = [[case, *(f"{value:.1f}" for value in scores.values())] for case, scores in result.cases.items()]
+    print_table([f"{result.pairs} pairs, {result.source}", *result.cases["clean"]], rows)
 
 
 def _score(kind: Any, as_json: bool, details: bool, **arguments: Any) -> None:

@@ -1,9 +1,10 @@
 """`olives train`."""
 
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
-from typer import Option
+from typer import Argument, Option
 
 import olives
 from olives.cli import options
@@ -12,7 +13,7 @@ from olives.cli.console import say
 app = typer.Typer(help="Train or fine-tune a model.", no_args_is_help=True)
 
 _Method = Annotated[str | None, Option(metavar="M", help="See 'olives methods'; or a trained folder to go on from.")]
-_Preset = Annotated[str | None, Option(metavar="paper", help="The paper's settings.")]
+_Preset = Annotated[str | None, Option(metavar="paper", help="The published settings, which need a GPU.")]
 _Steps = Annotated[int | None, Option(metavar="N", help="End after this many steps.")]
 _Minutes = Annotated[float | None, Option(metavar="N", help="End after this long. Without --steps: 10.")]
 _Profile = Annotated[str | None, Option(metavar="PROFILE.json|any", help="Darken bright footage with these cameras.")]
@@ -28,6 +29,7 @@ def enhancer(
     dataset: options.DatasetPath,
     output: options.OutDir,
     method: _Method = None,
+    preset: _Preset = None,
     steps: _Steps = None,
     minutes: _Minutes = None,
     profile: _Profile = None,
@@ -72,6 +74,28 @@ def segmenter(
 ) -> None:
     """Fine-tune a tracker on dark frames and their masks, or without masks on their bright twins."""
     _train("segmenter", locals())
+
+
+@app.command()
+def matcher(
+    dataset: Annotated[Path, Argument(metavar="DATASET", help="MegaDepth, or any bright clips and photographs.")],
+    output: options.OutDir,
+    method: _Method = None,
+    variant: Annotated[str | None, Option(metavar="clean|I|II|III", help="Which losses. Default: III.")] = None,
+    preset: _Preset = None,
+    steps: _Steps = None,
+    minutes: _Minutes = None,
+    profile: _Profile = None,
+    nd: _Nd = None,
+    rate: _Rate = None,
+    batch: _Batch = None,
+    patch: _Patch = None,
+    seed: _Seed = 0,
+    device: options.Device = None,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Fine-tune a dense matcher for the dark, as the paper does."""
+    _train("matcher", locals())
 
 
 def _train(kind: str, arguments: dict[str, Any]) -> None:

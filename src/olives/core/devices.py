@@ -42,6 +42,14 @@ def has_bfloat16(device: "torch.device") -> bool:
     return False
 
 
+def half_precision(device: "torch.device") -> "torch.autocast":
+    """Within it, products are in bfloat16 where the device has that, and on other GPUs in float16."""
+    import torch
+
+    is_wide = has_bfloat16(device)
+    return torch.autocast(device.type, torch.bfloat16 if is_wide else torch.float16, is_wide or device.type != "cpu")
+
+
 def is_cpu(name: str | None) -> bool:
     """Whether `pick_device` gives the CPU. PyTorch is slow to load, so it is asked only where there may be a GPU."""
     if name == "cpu":

@@ -26,13 +26,14 @@ TRAINING_FILE, WEIGHTS_FILE = "training.json", "weights.safetensors"
 
 _LABELLED = re.compile(r"([^=:/\\]+)=(.+)", re.DOTALL)
 _PYTHON = re.compile(r"python:(?P<module>.+?):(?P<name>[A-Za-z_]\w*)(?P<call>\(.*\))?(?P<options>\s.*)?", re.DOTALL)
+_WITH_WEIGHTS = re.compile(r"([\w.-]+)\s+weights=(.+)", re.DOTALL)
 _PLACEHOLDER = re.compile(r"\{(input|output|masks)\}")
 _POLL_SECONDS = 0.5
 
 
 @dataclass(frozen=True)
 class Method:
-    """A built-in name, `python:module:Name(arguments) option=value`, `cmd:PROGRAM …`, or a folder of results."""
+    """`NAME weights=FILE`, `python:module:Name(arguments) option=value`, `cmd:PROGRAM …`, or a folder."""
 
     kind: Literal["builtin", "python", "cmd", "folder"]
     text: str
@@ -47,10 +48,16 @@ class Method:
     @classmethod
     def parse(cls, given: str | os.PathLike[str], role: str, builtins: Iterable[str]) -> "Method":
         text = label = os.fspath(given).strip()
-        if not os.path.exists(text) and (labelled := _LABELLED.fullmatch(text)):  # noqa: PTH110 (never raises)
+        is_plain = os.path.exists(text) or _WITH_WEIGHTS.fullmatch(text)  # noqa: PTH110 (never raises)
+        if not is_plain and (labelled := _LABELLED.fullmatch(text)):
             label, text = labelled[1].strip(), labelled[2].strip()
         if text.lower() in builtins:
             return cls("builtin", text.lower(), label.lower() if label == text else label)
+        if (named := _WITH_WEIGHTS.fullmatch(text)) and (name := named[1].lower()) in builtins:
+            weights = named[2] if os.path.isfile(named[2]) else " ".join(_split(named[2]))  # noqa: PTH113
+            if not os.path.isfile(weights):  # noqa: PTH113
+                raise OlivesError(f"{weights}: there is no such weights file")
+            return cls("builtin", name, name if label == text else label, options={"weights": weights})
         if text.startswith("cmd:"):
             words = _split(text.removeprefix("cmd:"))
             if not words or "{output}" not in text:

@@ -4,9 +4,32 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from olives.core.errors import OlivesError, log
+from olives.core.errors import OlivesError, describe, log
 
 FOLDER_VARIABLE = "OLIVES_WEIGHTS"
+
+
+def kept_by_user(*names: str) -> Path | None:
+    """The first of these files that `$OLIVES_WEIGHTS` holds."""
+    folder = os.environ.get(FOLDER_VARIABLE)
+    return next((Path(folder, name) for name in names if Path(folder, name).is_file()), None) if folder else None
+
+
+def fetch_url(url: str, hash_prefix: str | None = None) -> Path:
+    """A file that is published elsewhere than on the Hub: from `$OLIVES_WEIGHTS`, torch's cache, or its address."""
+    import torch
+
+    name = url.rpartition("/")[2]
+    path = kept_by_user(name) or Path(torch.hub.get_dir(), "checkpoints", name)
+    if not path.is_file():  # torch's own loader would announce the download on standard output
+        log.info("Downloading %s", url)
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            torch.hub.download_url_to_file(url, str(path), hash_prefix, progress=False)
+        except Exception as error:  # the network's errors, or a wrong hash
+            cause = describe(error).splitlines()[0]
+            raise OlivesError(f"{path}: could not download these weights ({cause}); copy {url} there") from error
+    return path
 
 
 @dataclass(frozen=True)
@@ -18,7 +41,7 @@ class Weights:
 
     def fetch(self, filename: str = "model.safetensors") -> Path:
         """The file from `$OLIVES_WEIGHTS/REPO/`, or from the cache. Only a file in neither is downloaded."""
-        if (folder := os.environ.get(FOLDER_VARIABLE)) and (own := Path(folder, self.repo, filename)).is_file():
+        if own := kept_by_user(f"{self.repo}/{filename}"):
             return own
 
         import huggingface_hub as hub

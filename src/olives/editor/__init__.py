@@ -35,7 +35,7 @@ def serving(
     found = open_footage(dataset, **layout)
     with _listening(port) as listener, Desk(found, user=user, method=method, device=device) as desk:
         app = create_app(desk, categories, desk.queue(refine, seed))
-        config = uvicorn.Config(app, log_level="error", ws="none", lifespan="off", timeout_graceful_shutdown=5)
+        config = uvicorn.Config(app, log_level="error", ws="none", lifespan="off")
         server = uvicorn.Server(config)
         thread = threading.Thread(target=server.run, args=[[listener]], daemon=True)
         address = f"http://{LOOPBACK}:{listener.getsockname()[1]}/"

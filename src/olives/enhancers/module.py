@@ -33,6 +33,7 @@ class Options(BaseModel):
     weights: Path | None = None
     window: int | None = Field(None, ge=1, le=99)
     layout: str = Field("ntchw", pattern="^(ntchw|ncthw|nchw)$")
+    chunks: bool = False
     recurrent: bool | None = None
     pad: int = Field(32, ge=1)
     tile: int | None = Field(None, ge=0)
@@ -40,7 +41,9 @@ class Options(BaseModel):
 
 
 class ModuleEnhancer:
-    def __init__(self, model: torch.nn.Module, options: Mapping[str, str], device: str | None) -> None:
+    def __init__(
+        self, model: torch.nn.Module, options: Mapping[str, str], device: str | None, *, ours: bool = False
+    ) -> None:
         self._name = type(model).__name__
         try:
             self._options = Options.model_validate(options)
@@ -49,33 +52,35 @@ class ModuleEnhancer:
                 f"{self._name}: {first_fault(error)}; options are {', '.join(Options.model_fields)}"
             ) from error
         if self._options.weights:
-            load_checkpoint(model, self._options.weights)
+            load_checkpoint(model, self._options.weights, getattr(model, "unused", ()) if ours else ())
         self.model = model.to(chosen := pick_device(device)).eval()
         self._device = chosen
         own = next((value for name in _WINDOW_NAMES if type(value := getattr(model, name, None)) is int), None)
         self.window = self._options.window or own
-        if self.window and self.window % 2 == 0:
+        self.chunks = self._options.chunks and bool(self.window)
+        """Whether the windows follow each other, and all of their frames are results."""
+        if self.window and self.window % 2 == 0 and not self.chunks:
             raise OlivesError(f"{self._name}: a centred window needs an odd number of frames, got {self.window}")
         self.recurrent = _takes_state(model) if self._options.recurrent is None else self._options.recurrent
 
     def __call__(self, frames: Iterable[Frame]) -> Iterator[Frame]:
         tiles: list[_Tile] = []
         device = next((p.device for p in self.model.parameters()), self._device)  # training may have moved it
-        for frame, window in _windows(frames, (self.window or 1) // 2):
-            height, width = frame.pixels.shape[:2]
+        for wanted, window in (_chunks if self.chunks else _windows)(frames, self.window or 1):
+            height, width = wanted[0].pixels.shape[:2]
             with torch.inference_mode():
                 tiles = tiles or self._tiles(height, width)
                 pixels = torch.from_numpy(np.stack([to_float(f.pixels) for f in window])).permute(0, 3, 1, 2)
-                total, weight = torch.zeros(3, height, width), torch.zeros(height, width)
+                total, weight = torch.zeros(len(wanted), 3, height, width), torch.zeros(height, width)
                 for tile in tiles:
                     part = pixels[None, ..., tile.rows, tile.columns].to(device)
                     picture, tile.state = self.run(tile.model, part, tile.state)
-                    total[:, tile.rows, tile.columns] += picture[0].cpu() * tile.weight
+                    total[..., tile.rows, tile.columns] += picture[0, -len(wanted) :].cpu() * tile.weight
                     weight[tile.rows, tile.columns] += tile.weight
                 if not total.isfinite().all():
-                    raise OlivesError(f"{self._name} returned NaN or infinity on frame {frame.name}")
-                image = (total / weight).clamp(0, 1).permute(1, 2, 0).contiguous().numpy()
-            yield frame.showing(image)
+                    raise OlivesError(f"{self._name} returned NaN or infinity on frame {wanted[0].name}")
+                images = (total / weight).clamp(0, 1).movedim(1, 3).contiguous().numpy()
+            yield from map(Frame.showing, wanted, images)
 
     def _tiles(self, height: int, width: int) -> list["_Tile"]:
         side = self._options.tile
@@ -86,7 +91,7 @@ class ModuleEnhancer:
         return [_Tile(copy.deepcopy(self.model) if at else self.model, *span) for at, span in enumerate(spans)]
 
     def run(self, model: Callable[..., Any], windows: torch.Tensor, state: State) -> tuple[torch.Tensor, State]:
-        """From batch × frame × RGB × height × width to the centre frames, by our model, a copy or a wrapper of it."""
+        """Batch × frame × RGB × height × width, to the same of the results; by our model, a copy or a wrapper."""
         height, width = windows.shape[3:]
         below, right = -height % self._options.pad, -width % self._options.pad
         mode = "reflect" if below < height and right < width else "replicate"
@@ -110,7 +115,7 @@ class ModuleEnhancer:
         return self._pictures(result, len(pixels), size)[..., :height, :width].float(), state
 
     def _pictures(self, result: Any, batch: int, size: torch.Size) -> torch.Tensor:
-        """The one RGB picture, or the centre one of a window, among whatever the model returned."""
+        """The one RGB picture, or those of a window, among whatever the model returned."""
         parts = dict(enumerate(result if isinstance(result, list | tuple) else [result]))
         pictures, one = {}, batch * 3 * size.numel()
         for key, part in (result if isinstance(result, Mapping) else parts).items():
@@ -119,7 +124,8 @@ class ModuleEnhancer:
                     part = part.transpose(1, 2)
                 if part.numel() in (one, one * (self.window or 1)):
                     frames = part.reshape(batch, -1, 3, *size)
-                    pictures[key] = frames[:, frames.shape[1] // 2]
+                    if not self.chunks or frames.shape[1] == self.window:
+                        pictures[key] = frames if self.chunks else frames[:, frames.shape[1] // 2, None]
         wanted = self._options.output
         if isinstance(wanted, int) and wanted < 0:
             wanted += len(parts)
@@ -165,9 +171,16 @@ def _takes_state(model: torch.nn.Module) -> bool:
     )
 
 
-def _windows(frames: Iterable[Frame], reach: int) -> Iterator[tuple[Frame, list[Frame]]]:
-    """Each frame with `reach` neighbours on either side. The first and the last frame stand in beyond the ends."""
-    window: deque[Frame] = deque(maxlen=2 * reach + 1)
+def _chunks(frames: Iterable[Frame], size: int) -> Iterator[tuple[list[Frame], list[Frame]]]:
+    """New frames, and a window that ends with them. A short last one is filled up with the frames before it."""
+    source, window = iter(frames), list[Frame]()
+    while new := list(itertools.islice(source, size)):
+        yield new, (window := ((window or new[:1] * size) + new)[-size:])
+
+
+def _windows(frames: Iterable[Frame], size: int) -> Iterator[tuple[list[Frame], list[Frame]]]:
+    """Each frame, and a window round it. The first and the last frame stand in beyond the ends."""
+    window, reach = deque[Frame](maxlen=size), size // 2
 
     def padded() -> Iterator[Frame]:
         frame = None
@@ -178,4 +191,4 @@ def _windows(frames: Iterable[Frame], reach: int) -> Iterator[tuple[Frame, list[
     for frame in padded():
         window.append(frame)
         if len(window) == window.maxlen:
-            yield window[reach], list(window)
+            yield [window[reach]], list(window)

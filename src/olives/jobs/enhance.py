@@ -16,7 +16,7 @@ from olives.core.methods import Method
 from olives.core.outputs import Output
 from olives.core.progress import track
 from olives.core.threads import prefetch
-from olives.enhancers import Enhancer, Settings, create_enhancer, parse_enhancer
+from olives.enhancers import ENHANCERS, Enhancer, Settings, create_enhancer, parse_enhancer
 from olives.jobs.tree import Item, JobResult, job_result, mirror, recipe_for, run_items
 from olives.media import Clip, Frame, Source, StrPath, open_clip
 from olives.media.clip import stream_of
@@ -128,7 +128,7 @@ def write_enhanced(
     """Read, enhance and write, all at once. The seconds that it notes leave out loading the method."""
     enhancer = create_enhancer(method, settings, scratch=path.parent)
     began = time.perf_counter()
-    frames = prefetch(clip.frames(span.start, span.stop, precise=method.kind == "builtin"))
+    frames = prefetch(clip.frames(span.start, span.stop, precise=method.text in ENHANCERS))
     frames = _side_by_side(enhancer, frames) if preview else enhancer(frames)
     writing["width"] = clip.info.width * (1 + preview)
     write_clip(path, track(frames, label, len(span)), clip, span=span, **writing)

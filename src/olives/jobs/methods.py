@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from olives import enhancers, trackers
+from olives.registration.matchers import FLOW, NETWORKS
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,12 @@ def methods() -> list[BuiltIn]:
         for name, info in enhancers.ENHANCERS.items()
     ]
     found += [
+        BuiltIn("enhancer", name, False, info.summary, f"train it, or github.com/{info.weights}", info.licence)
+        for name, info in enhancers.REFERENCES.items()
+    ]
+    found += [
         BuiltIn("segmenter", name, name == trackers.DEFAULT, info.summary, info.weights.repo, info.weights.licence)
         for name, info in trackers.TRACKERS.items()
     ]
-    return found
+    found.append(BuiltIn("matcher", FLOW, True, "Optical flow both ways, for register --method paper"))
+    return found + [BuiltIn("matcher", name, False, *about) for name, about in NETWORKS.items()]

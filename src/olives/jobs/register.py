@@ -12,15 +12,18 @@ from typing import Any
 import numpy as np
 
 from olives.core.errors import OlivesError, log, some
+from olives.core.methods import Method
 from olives.core.outputs import Output, Recipe
 from olives.core.progress import track
+from olives.enhancers import Settings, checkpoint_of, create_enhancer, parse_enhancer
 from olives.jobs.tree import ClipResult, Item, JobResult, job_result, mirror, run_items
-from olives.media import Frame, Source, StrPath, open_clip
+from olives.media import Clip, Frame, Source, StrPath, open_clip
 from olives.media.files import named_clips
 from olives.media.reader import is_path
 from olives.media.writer import is_file_output, write_frames
-from olives.registration import DEFAULT, Drop, Registered, align
+from olives.registration import DEFAULT, Alignment, Drop, Registered, align
 from olives.registration.alignment import check_options
+from olives.registration.matchers import FLOW, create_matcher, parse_matcher
 from olives.report.register import register_page, snapshot
 from olives.runner import DEFAULT_TIMEOUT, Runner, Task
 
@@ -77,9 +80,12 @@ def register(
     normal: Source,
     output: StrPath,
     nd: float | None = None,
-    method: str = DEFAULT,
+    method: str | None = None,
+    matcher: StrPath | None = None,
+    enhance: StrPath | None = None,
     offset: int | None = None,
     save_warps: bool = False,
+    device: str | None = None,
     overwrite: bool = False,
     workers: int | None = None,
     timeout: float = DEFAULT_TIMEOUT,
@@ -90,19 +96,30 @@ def register(
         low, normal: two clips or sets of RGB arrays, or two trees whose clips have the same names.
         output: the folder for `normal/`, `warps/`, `registration.json` and `report.html`.
         nd: the dark camera's filter. It chooses the paper's strategy; the default method does not need it.
-        method: 'pooled', or 'paper' for the paper's own.
+        method: 'pooled', or 'paper' for the paper's own. The default is the first, unless a matcher is named.
+        matcher: for the paper's method: 'flow' (the default), 'small', 'roma' or a trained folder.
+        enhance: for its ND1.5 strategy. By default, 'tempretinex' if $OLIVES_WEIGHTS has that, and else 'classic'.
         offset: the bright frame on which the dark take starts. By default it is found from the pictures.
         save_warps: also write each frame's (dx, dy), where low(x, y) shows normal(x + dx, y + dy).
         overwrite: replace outputs that this job did not write, or make again those that it did.
         workers, timeout: for a tree, the takes at a time, and the seconds without progress that count as a hang.
     """
+    method = method or ("paper" if matcher or enhance else DEFAULT)
     check_options(method, nd)
+    if method != "paper" and (matcher or enhance):
+        raise OlivesError(f"the {method} method uses no matcher and no enhancer; choose the method 'paper'")
+    helpers: tuple[Method, ...] = ()
+    if method == "paper":
+        enhance = enhance or ("tempretinex" if checkpoint_of("tempretinex") else "classic")
+        helpers = parse_matcher(matcher or FLOW), parse_enhancer(enhance)
     folder, runner = Path(output), Runner(workers, timeout)
     if folder.is_file() or (is_file_output(folder) and not folder.is_dir()):
         raise OlivesError(f"{folder}: the output must be a folder, since it holds frames and a report")
     paths = tuple(Path(side) for side in (low, normal) if is_path(side))
     options: dict[str, Any] = {"method": method, "nd": nd, "offset": offset}
-    settings = [options, len(paths) < 2 and uuid.uuid4()]  # arrays have no fingerprint, so are never taken for done
+    # Arrays have no fingerprint, so are never taken for done.
+    settings = [dict(options), [helper.state() for helper in helpers], len(paths) < 2 and uuid.uuid4()]
+    options |= {"helpers": helpers, "device": device}
     summary, report = (
         Output(folder / name, Recipe("register", paths), overwrite, folder)
         for name in ("registration.json", "report.html")
@@ -130,7 +147,7 @@ def register(
             frames = replace(frames, overwrite=True)
         return Task(frames, partial(_write, *sides, item.name, options, warps))
 
-    outcomes = run_items(items, task, "Registering", runner)
+    outcomes = run_items(items, task, "Registering", runner, networks=bool(matcher))
     clips = job_result(folder, outcomes).clips
     done = [outcome.notes for outcome in outcomes.values() if not outcome.error]
     takes = tuple(_take(notes["take"]) for notes in done)
@@ -156,11 +173,18 @@ def _is_ours(output: Output) -> bool:
     return False
 
 
+def _aligned(dark: Clip, bright: Clip, helpers: tuple[Method, ...], device: str | None, **options: Any) -> Alignment:
+    if helpers:
+        options["matcher"] = create_matcher(helpers[0], device)
+        options["enhancer"] = create_enhancer(helpers[1], Settings(device=device))
+    return align(dark, bright, **options)
+
+
 def _write(
     low: Source, normal: Source, name: str, options: dict[str, Any], warps: Output | None, path: Path
 ) -> dict[str, Any]:
     dark, bright = open_clip(low), open_clip(normal)
-    alignment = align(dark, bright, **options)
+    alignment = _aligned(dark, bright, **options)
     frames: list[FrameResult] = []
     shown: dict[str, Registered] = {}
 

@@ -15,8 +15,9 @@ from torch import Tensor
 from torch.nn import functional
 
 from olives.core.arrays import Image
-from olives.core.errors import OlivesError, describe, log
-from olives.core.weights import Weights
+from olives.core.checkpoints import read_checkpoint
+from olives.core.errors import OlivesError
+from olives.core.weights import Weights, fetch_url
 from olives.metrics.winograd import Convolution
 
 VGG16 = Weights("timm/vgg16.tv_in1k", "BSD-3-Clause")
@@ -104,16 +105,7 @@ def vgg_state() -> State:
 
 def alexnet_state() -> State:
     """torchvision's ImageNet weights, from torch's cache. A download must match the hash that ends its name."""
-    path = Path(torch.hub.get_dir(), "checkpoints", ALEXNET_URL.rpartition("/")[2])
-    try:
-        if not path.is_file():  # torch's own loader would announce the download on standard output
-            log.info("Downloading %s", ALEXNET_URL)
-            path.parent.mkdir(parents=True, exist_ok=True)
-            torch.hub.download_url_to_file(ALEXNET_URL, str(path), path.stem.rpartition("-")[2], progress=False)
-        return torch.load(path, map_location="cpu", weights_only=True)
-    except Exception as error:  # the network's errors, a wrong hash, or a damaged file in the cache
-        cause = describe(error).splitlines()[0]
-        raise OlivesError(f"{path}: could not load AlexNet's weights ({cause}); copy {ALEXNET_URL} there") from error
+    return read_checkpoint(fetch_url(ALEXNET_URL, Path(ALEXNET_URL).stem.rpartition("-")[2]))
 
 
 def _parameters(state: State, index: int) -> tuple[Tensor, Tensor]:

@@ -10,6 +10,7 @@ import numpy as np
 from olives.core.arrays import Image
 from olives.core.errors import OlivesError, unknown
 from olives.core.threads import parallel_map
+from olives.enhancers import Enhancer
 from olives.media import Clip, Frame
 from olives.registration.anchor import find_anchor, view_for
 from olives.registration.cells import SMALLEST_SIDE
@@ -25,7 +26,7 @@ from olives.registration.timing import Drop, OffsetSource, expected_line, pair_f
 
 METHODS = {
     "pooled": "One smooth field from the whole take, a flex for each frame, and parallax where it is proven",
-    "paper": "The paper's strategy for each ND filter, frame by frame, with a matcher that needs no weights",
+    "paper": "The paper's strategy for each ND filter, frame by frame, with a dense matcher",
 }
 DEFAULT = "pooled"
 
@@ -124,10 +125,11 @@ def align(
     nd: float | None = None,
     offset: int | None = None,
     matcher: Matcher | None = None,
+    enhancer: Enhancer | None = None,
 ) -> Alignment:
     """Pair a dark and a bright take in time and space. Takes that do not show the same thing are refused.
 
-    `nd` and `matcher` matter only to the paper's method. `offset` is the bright frame of dark frame 0.
+    `nd`, `matcher` and `enhancer` matter only to the paper's method. `offset` is the bright frame of dark frame 0.
     """
     check_options(method, nd)
     for clip in (low, normal):
@@ -153,7 +155,7 @@ def align(
         )
 
     take = paired_take(dark, bright, pairs, homography, nd)
-    warper: Warper = PaperWarper(take, matcher) if method == "paper" else PooledWarper(take)
+    warper: Warper = PaperWarper(take, matcher, enhancer) if method == "paper" else PooledWarper(take)
     trials: list[Solved] = list(parallel_map(lambda at: warper.solve(*take.read(at), at), take.places[:_TRIAL_PAIRS]))
     reach = [warper.reach(), *((trial.warp, np.zeros((1, 2))) for trial in trials)]
     region = common_region(reach, normal.info.width, normal.info.height)

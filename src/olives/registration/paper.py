@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from olives.core.arrays import Image, to_float, to_uint8
-from olives.enhancers import create_enhancer
+from olives.enhancers import Enhancer, create_enhancer
 from olives.flow import pixel_grid
 from olives.media import Frame
 from olives.registration.cells import Grid, measure
@@ -30,8 +30,10 @@ _RANSAC_PIXELS = 3.0
 
 
 class PaperWarper:
-    def __init__(self, take: Take, matcher: Matcher | None = None) -> None:
+    def __init__(self, take: Take, matcher: Matcher | None = None, enhancer: Enhancer | None = None) -> None:
+        """The enhancer is given one frame at a time, from several threads."""
         self._take, self._matcher = take, matcher or FlowMatcher()
+        self._enhancer = enhancer or create_enhancer("classic")
         low, normal = take.read(take.places[0])
         self._rough, self._grid = homography_warp(take.homography, *low.shape[:2]), Grid.over(*low.shape[:2])
         nd = _filter_density(colour_samples(low, normal, self._rough)) if take.nd is None else take.nd
@@ -52,7 +54,7 @@ class PaperWarper:
     def _warp(self, low: Image, normal: Image) -> Warp:
         bright = to_uint8(resample(normal, self._rough))  # for the matcher alone: the output is made from `normal`
         if self.filter == 1.5:
-            (enhanced,) = create_enhancer("classic")([Frame(low)])
+            (enhanced,) = self._enhancer([Frame(low)])
             low = enhanced.pixels
         matches = self._matcher.match(match_histograms(low, bright), bright)
         if self.filter < 1.8:

@@ -1,6 +1,7 @@
 """Choosing what to train on and what to validate on. The test split is never opened."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -76,19 +77,20 @@ def loose_footage(root: Path) -> Dataset:
     return Dataset(root, "clips", {name: Sequence(name, footage) for name, footage in sequences.items()})
 
 
+def shot_of(sequence: Sequence, *, paired: bool) -> Shot:
+    low = normal = (sequence.normal or sequence.low).open()
+    if paired:
+        check_pair(low := sequence.low.open(), normal, names=sequence.named_alike)
+    span = range(len(normal))
+    if sequence.excerpt and sequence.about.clips:
+        span = span[sequence.about.clips[0].start : sequence.about.clips[0].stop]
+    return Shot(sequence, low, normal, span, views_of(normal))
+
+
 def hold_out(dataset: Dataset, sequences: list[Sequence], *, paired: bool, seed: int) -> Holdout:
     """The dataset's val split; or else some whole scenes; or else, of a single scene, its end."""
 
-    def opened(sequence: Sequence) -> Shot:
-        low = normal = (sequence.normal or sequence.low).open()
-        if paired:
-            check_pair(low := sequence.low.open(), normal, names=sequence.named_alike)
-        span = range(len(normal))
-        if sequence.excerpt and sequence.about.clips:
-            span = span[sequence.about.clips[0].start : sequence.about.clips[0].stop]
-        return Shot(sequence, low, normal, span, views_of(normal))
-
-    shots = list(track(parallel_map(opened, sequences), "Reading", len(sequences)))
+    shots = list(track(parallel_map(partial(shot_of, paired=paired), sequences), "Reading", len(sequences)))
     held = np.array([splits_of(dataset, sequence) == {"val"} for sequence in sequences])
     if held.all() or not held.any():
         scenes = _scenes(shots)

@@ -36,10 +36,12 @@ class Lesson(ABC):
     measure: str = "PSNR"
     """The name of what `validate` gives."""
     validations: int = 20
+    most_gradient: float = 1.0
     losses_a_step: int = 1
     """Their gradients are averaged, for a batch that would not fit in memory at once."""
 
     def optimizer(self) -> torch.optim.Optimizer:
+        """A group of its parameters may name its `share` of the rate."""
         return torch.optim.AdamW([p for p in self.model.parameters() if p.requires_grad], self.rate, weight_decay=1e-4)
 
     @abstractmethod
@@ -51,7 +53,15 @@ class Lesson(ABC):
         """A score on held-out scenes. Higher is better."""
 
     def save(self, path: Path) -> None:
-        path.write_bytes(save({name: values.contiguous() for name, values in _copy(self.model).items()}))
+        save_weights(self.model, path)
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.model.parameters()).device
+
+
+def save_weights(model: nn.Module, path: Path) -> None:
+    path.write_bytes(save({name: values.contiguous() for name, values in _copy(model).items()}))
 
 
 def draws(make: Callable[[np.random.Generator], list[T]], random: np.random.Generator) -> Iterator[T]:
@@ -141,13 +151,13 @@ def fit(lesson: Lesson, length: Length, checkpoint: Path, accelerator: Accelerat
             break
         began = time.monotonic()
         for group in optimizer.param_groups:
-            group["lr"] = lesson.rate * _rate_factor(history.steps, share, length)
+            group["lr"] = lesson.rate * group.get("share", 1) * _rate_factor(history.steps, share, length)
         optimizer.zero_grad()
         total = 0.0
         for loss in itertools.islice(losses, lesson.losses_a_step):
             accelerator.backward(loss / lesson.losses_a_step)
             total += loss.item() / lesson.losses_a_step
-        if accelerator.clip_grad_norm_(model.parameters(), 1.0).isfinite():
+        if accelerator.clip_grad_norm_(model.parameters(), lesson.most_gradient).isfinite():
             optimizer.step()
             recent.append(total)
             bad_steps = 0

@@ -35,10 +35,6 @@ class _OfOurs(Lesson):
     def optimizer(self) -> torch.optim.Optimizer:
         return Soap(self.model.parameters(), self.rate)
 
-    @property
-    def device(self) -> torch.device:
-        return next(self.model.parameters()).device
-
 
 class DenoiserLesson(_OfOurs):
     """`best` learns on top of the `fast` network in `parts`. A network that is not in `parts` starts from nothing."""

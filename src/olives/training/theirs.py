@@ -48,25 +48,31 @@ class ModuleLesson(Lesson):
 
     def losses(self, model: Callable[..., Any], random: Random) -> Iterator[Tensor]:
         window, steps = self._enhancer.window or 1, _UNROLLED if self._enhancer.recurrent else 1
-        device = next(self.model.parameters()).device
         if isinstance(self._loss, torch.nn.Module):
-            self._loss.to(device)
-        fresh = draws(lambda own: self._train.pairs(self._patch, window + steps - 1, own), random)
-        waiting: list[Pair] = []
-        while True:
-            waiting += itertools.islice(fresh, self._batch * _SHUFFLED - len(waiting))
-            batch = [_turned(waiting.pop(random.integers(len(waiting))), random) for _ in range(self._batch)]
-            dark, bright = torch.from_numpy(np.stack(batch, axis=1)).to(device).permute(0, 1, 2, 5, 3, 4)
+            self._loss.to(self.device)
+        for dark, bright in batches(self._train, self._batch, self._patch, window + steps - 1, self.device, random):
             state, losses = None, []
             for at in range(steps):
                 result, state = self._enhancer.run(model, dark[:, at : at + window], state)
+                truth = bright[:, at : at + window] if self._enhancer.chunks else bright[:, at + window // 2, None]
                 with blaming("the loss failed"):
-                    losses.append(self._loss(result, bright[:, at + window // 2]).mean())
+                    losses.append(self._loss(result.flatten(0, 1), truth.flatten(0, 1)).mean())
             yield torch.stack(losses).mean()
 
     def validate(self) -> float:
         """Each clip gets a copy, since a model may keep its past in itself."""
         return trial_psnr(lambda frames: copy.deepcopy(self._enhancer)(frames), self._val)
+
+
+def batches(
+    material: Material, size: int, patch: int, frames: int, device: torch.device, random: Random
+) -> Iterator[Tensor]:
+    """Dark and bright × batch × frame × RGB × height × width."""
+    fresh, waiting = draws(lambda own: material.pairs(patch, frames, own), random), list[Pair]()
+    while True:
+        waiting += itertools.islice(fresh, size * _SHUFFLED - len(waiting))
+        batch = [_turned(waiting.pop(random.integers(len(waiting))), random) for _ in range(size)]
+        yield torch.from_numpy(np.stack(batch, axis=1)).to(device).permute(0, 1, 2, 5, 3, 4)
 
 
 def _turned(pair: Pair, random: Random) -> Any:

@@ -13,12 +13,10 @@ import cv2
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from olives.core.arrays import Image, to_float
 from olives.enhancers import Enhancer
 from olives.media import Frame
-from olives.trackers.sam2.network import ON_OBJECT, Guesses
 from olives.training.loop import Lesson, draws
 from olives.training.material import Material
 from olives.training.scenes import Random, between
@@ -27,17 +25,17 @@ from olives.training.tracker_layers import Learner, early_layers, feature_distan
 
 TILE = 224
 """The encoder's largest window. Four such tiles, from different clips, make the picture of one step."""
-_CLIP_SIDE, _CLIP_FRAMES, _TILES_A_CLIP = 288, 5, 5
+_CLIP_SIDE, _CLIP_FRAMES, _TILES_A_CLIP = 288, 6, 8
 _ZOOMS = (0.8, 3.0)
 """The factors by which a tracker's window enlarges a frame."""
-_BRIGHT_SHARE, _SHUFFLED, _HELD, _OUTLINE_WEIGHT = 0.15, 200, 16, 2.0
+_BRIGHT_SHARE, _SHUFFLED, _HELD = 0.25, 200, 16
 
 Twins = tuple[Image, Image]
 """An enhanced dark picture, and the bright one."""
 
 
 class TwinLesson(Lesson):
-    rate, measure, validations = 1e-4, "IoU with the bright frames' outlines", 6
+    rate, measure, validations = 1e-4, "Share of the bright features explained", 6
 
     def __init__(
         self,
@@ -62,34 +60,24 @@ class TwinLesson(Lesson):
             waiting += itertools.islice(fresh, 4 if len(waiting) > _SHUFFLED else 12)
             tiles = [waiting.pop(random.integers(len(waiting))) for _ in range(4)]
             tiles = [(bright if random.random() < _BRIGHT_SHARE else dark, bright) for dark, bright in tiles]
-            distance, ours, theirs = model(self._compare, _mosaic(tiles), random)
-            yield distance + _OUTLINE_WEIGHT * _outline_loss(ours, theirs)
+            yield model(self._distance, _mosaic(tiles))
 
     def validate(self) -> float:
-        random, overlaps = np.random.default_rng(0), []
-        for twins in self._held:
-            ours, theirs = (guesses.logits > 0 for guesses in self._compare(twins, random)[1:])
-            overlaps.append(((ours & theirs).sum((2, 3)) + 1) / ((ours | theirs).sum((2, 3)) + 1))
-        return 100 * float(torch.stack(overlaps).mean())
+        return 100 * (1 - float(np.mean([float(self._distance(twins)) for twins in self._held])))
 
     def save(self, path: Path) -> None:
         self._learner.save(path, torch.float16)
 
-    def _compare(self, twins: Twins, random: Random) -> tuple[Tensor, Guesses, Guesses]:
-        """How far apart the features are, and the outlines of both round a click on each tile."""
-        places = (random.uniform(0.15, 0.85, (4, 2)) + list(itertools.product((0, 1), repeat=2))) * TILE
-        clicks = [[(x, y, ON_OBJECT)] for x, y in places.tolist()]
+    def _distance(self, twins: Twins) -> Tensor:
         with torch.no_grad():
             bright = self._teacher.encode(twins[1])
-            theirs = self._teacher.guess(self._teacher.without_memory(bright), clicks)
-        dark = self._student.encode(twins[0])
-        return feature_distance(dark, bright), self._student.guess(self._student.without_memory(dark), clicks), theirs
+        return feature_distance(self._student.encode(twins[0]), bright)
 
     def _tiles(self, material: Material, random: Random) -> list[Twins]:
         tiles = []
         for dark, bright in material.pairs(_CLIP_SIDE, _CLIP_FRAMES, random):
             enhanced = [frame.pixels for frame in self._enhancer()(Frame(image, at) for at, image in enumerate(dark))]
-            for at in random.triangular(0, _CLIP_FRAMES, _CLIP_FRAMES, _TILES_A_CLIP).astype(int):
+            for at in random.integers(_CLIP_FRAMES, size=_TILES_A_CLIP):
                 sides = TILE / between(random, *_ZOOMS) * np.array([1, between(random, 0.7, 1.4)])
                 height, width = random.permutation(sides.clip(max=_CLIP_SIDE).astype(int))
                 top, left = random.integers(_CLIP_SIDE - height + 1), random.integers(_CLIP_SIDE - width + 1)
@@ -107,13 +95,3 @@ class TwinLesson(Lesson):
 def _mosaic(tiles: list[Twins]) -> Twins:
     dark, bright = (np.vstack([np.hstack(side[:2]), np.hstack(side[2:])]) for side in zip(*tiles, strict=True))
     return dark, bright
-
-
-def _outline_loss(ours: Guesses, theirs: Guesses) -> Tensor:
-    """Their divergence, for each pixel of the outline, and as far as the teacher is sure of that."""
-    wanted = theirs.logits.sigmoid()
-    ours_, least = (
-        functional.binary_cross_entropy_with_logits(g.logits, wanted, reduction="none") for g in (ours, theirs)
-    )
-    divergence = (ours_ - least).sum((2, 3)) / (wanted.sum((2, 3)) + 200)
-    return (divergence.log1p() * theirs.qualities**2).mean()

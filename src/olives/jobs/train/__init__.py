@@ -19,7 +19,7 @@ from olives.media.files import existing
 from olives.report.training import render_training
 from olives.training.loop import Length, accelerator_for, fit
 
-KINDS = ("enhancer", "segmenter")
+KINDS = ("enhancer", "segmenter", "matcher")
 _DEFAULT_MINUTES, _REPORT = 10, "report.html"
 _MOST_BATCH, _MOST_PATCH = 4096, 4096
 
@@ -64,10 +64,11 @@ def train(
     """Train a model, and write a folder that is a method. The same call after a kill goes on from where it was.
 
     Args:
-        kind: 'enhancer' or 'segmenter'.
+        kind: 'enhancer', 'segmenter' or 'matcher'.
         dataset: aligned pairs, or for a segmenter masks; or, with `profile` or `nd`, any bright clips and photographs.
         method: a built-in name, a folder that was trained before, or for an enhancer `python:module:Name`.
-        preset: 'paper' for the paper's settings.
+        preset: 'paper' for the published length, batch and patch.
+        variant: of a matcher's training: 'clean', 'I', 'II' or 'III' (the default).
         enhance: what a segmenter's frames go through first, or 'none'. By default, ours runs on a dark clip.
         steps, minutes: it ends at whichever comes first. The default is ten minutes.
         profile, nd: the cameras that darken bright footage, as for `degrade`. The profile 'any' has every kind.
@@ -78,6 +79,8 @@ def train(
     """
     if kind not in KINDS:
         raise unknown("kind of model", kind, KINDS)
+    if preset not in (None, "paper"):
+        raise unknown("preset", preset, ["paper"])
     root = existing(dataset)
     request = Request(root, seed, method, preset, variant, profile, nd, enhance, loss, batch, patch, low, normal, masks)
     _check({"steps": steps, "minutes": minutes, "rate": rate, **request.sizes}, seed)

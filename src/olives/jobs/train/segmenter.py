@@ -3,9 +3,9 @@
 from functools import partial
 from pathlib import Path
 
-from olives.core.errors import OlivesError, unknown
+from olives.core.errors import OlivesError
 from olives.datasets.trained import Learned
-from olives.enhancers import create_enhancer, parse_enhancer
+from olives.enhancers import BEFORE_TRACKING, create_enhancer, parse_enhancer
 from olives.jobs.train.course import Course, Request, bright_or_paired, materials, pictures_of
 from olives.trackers import TRACKERS
 from olives.trackers.passes import parse_segmenter
@@ -22,11 +22,9 @@ def course(request: Request) -> Course:
     method, paper = parse_segmenter(request.method), request.preset is not None
     if method.kind != "builtin":
         raise OlivesError(f"{method.label} cannot be trained; choose from {', '.join(TRACKERS)}")
-    if request.preset not in (None, "paper"):
-        raise unknown("preset", request.preset, ["paper"])
     if (request.patch or 32) % 32:
         raise OlivesError(f"the patch of {method.label} must divide by 32, got {request.patch}")
-    own = Path(method.options["weights"]) if method.trained else TRACKERS[method.text].own
+    own = Path(method.options["weights"]) if "weights" in method.options else TRACKERS[method.text].own
     named = request.enhance or method.options.get("enhance")
     enhance = parse_enhancer(named) if named else None
     cameras, dataset = request.cameras(), request.dataset()
@@ -40,7 +38,7 @@ def course(request: Request) -> Course:
     def begin(device: str) -> tuple[Lesson, list[Learned]]:
         split = hold_out(dataset, sequences, paired=cameras is None, seed=request.seed)
         if not clips:
-            enhancer = partial(create_enhancer, enhance or parse_enhancer(None))
+            enhancer = partial(create_enhancer, enhance or BEFORE_TRACKING)
             twins = TwinLesson(method.text, own, enhancer, *materials(split, cameras), device, request.batch or 1)
             return twins, split.learned()
         lesson = MaskLesson(method.text, own, enhance, split, device, size=request.patch, everything=paper)

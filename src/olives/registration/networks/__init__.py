@@ -1,0 +1,1 @@
+"""Dense matchers of RoMa's shape: a frozen coarse encoder, a fine encoder, and a refiner."""
