@@ -56,8 +56,11 @@ def _rows(data, rig, work, light, chains):
 
 
 def _quality(light, methods):
+    """By default, a dark clip gets `best`, and a bright one nothing."""
+    enhancers = ("none", "fast", "best") if light == "night" else ("none", "fast")
+
     def part(data, rig, work):
-        rows = _rows(data, rig, work, light, itertools.product(("none", "fast"), methods))
+        rows = _rows(data, rig, work, light, itertools.product(enhancers, methods))
         table(f"J&F by {light}", ["enhancer", "tracker", *SEQUENCES, "mean", "B"], rows, digits=1)
 
     return part
@@ -147,7 +150,7 @@ def memory(data, rig, work):
 def doubt(data, rig, work):
     """A frame is bad if its IoU is below 0.7."""
     bad, listed = [], []
-    for light, enhancer in (("day", "none"), ("night", "fast"), ("night", "none")):
+    for light, enhancer in (("day", "none"), ("night", "best"), ("night", "none")):
         for out, truth in _tracked(data, rig, work, light, enhancer, "zoom"):
             ours, theirs = Masks(out), Masks(truth)
             with (out / "confidence.csv").open(newline="") as file:

@@ -70,10 +70,11 @@ def test_a_checkpoint_as_the_authors_save_it_loads_and_one_with_code_does_not(mo
             olives.enhance(pan(1), method=method)
 
 
-def test_chunks_keep_each_result_with_its_frame():
+@pytest.mark.parametrize("options", ["window=4 chunks=true", "batch=4", "window=3 batch=4 tile=40"])
+def test_chunks_and_batches_keep_each_result_with_its_frame(options):
     Path("mine.py").write_text("import torch\nclass Same(torch.nn.Module):\n    def forward(self, x): return x")
     images = pan(10)
-    results = olives.enhance(images, method="python:mine.py:Same window=4 chunks=true")
+    results = olives.enhance(images, method=f"python:mine.py:Same {options}")
     assert np.allclose([frame.pixels * 255 for frame in results], images, atol=1e-3)
 
 

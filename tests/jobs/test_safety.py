@@ -42,7 +42,8 @@ def test_results_inside_a_tree_are_not_taken_for_inputs():
     save_frames("card/a", pan(1))
     for name in ("one", "two"):
         olives.enhance("card", f"card/{name}", method="none")
-    assert visible("card") == [f"card/{folder}/00000.png" for folder in ("a", "one/a", "two/a")]
+    pictures = [name for name in visible("card") if not name.endswith("contact-sheet.html")]
+    assert pictures == [f"card/{folder}/00000.png" for folder in ("a", "one/a", "two/a")]
 
 
 def test_methods_whose_modules_share_names_stay_apart():

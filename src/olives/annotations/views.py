@@ -67,8 +67,7 @@ class Views:
 
     def walk(self, frames: range) -> Iterator[Frame]:
         """The clearest view of some frames, forwards or backwards."""
-        clip, start, stop = self.bright or self.dark, min(frames), max(frames) + 1
-        stream = clip.frames(start, stop) if frames.step > 0 else clip.backwards(start, stop)
+        stream = (self.bright or self.dark).walk(frames)
         return self._enhanced(stream, BEFORE_TRACKING) if self.clearest == "enhanced" else stream
 
     def _enhanced(self, frames: Iterator[Frame], name: str = DEFAULT) -> Iterator[Frame]:

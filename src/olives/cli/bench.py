@@ -36,6 +36,7 @@ def bench(
     device: options.Device = None,
     workers: options.Workers = None,
     timeout: options.Timeout = DEFAULT_TIMEOUT,
+    ray: options.Ray = None,
     overwrite: options.Overwrite = False,
 ) -> None:
     """Run enhancers and segmenters over a dataset, and report on them."""

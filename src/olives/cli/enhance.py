@@ -19,7 +19,14 @@ def enhance(
     stops: Annotated[float | None, Option(metavar="N", help="Give back exactly N stops; keep tone and colour.")] = None,
     gamma: Annotated[float, Option(metavar="G", help="The power law that --stops assumes.")] = 2.2,
     strength: Annotated[float, Option(metavar="S", help="Of the denoising: 0 is none, 3 the most.")] = 1.0,
+    denoise_only: Annotated[bool, Option("--denoise-only", help="Keep the source's curve, depth and tags.")] = False,
     preview: Annotated[bool, Option("--preview", help="Write the source and the result side by side.")] = False,
+    transfer: options.Transfer = None,
+    gamut: options.Gamut = None,
+    lut: options.Lut = None,
+    fps: options.Fps = None,
+    salvage: options.Salvage = False,
+    cfr: options.Cfr = False,
     start: options.Start = None,
     end: options.End = None,
     codec: options.Codec = None,
@@ -27,6 +34,7 @@ def enhance(
     device: options.Device = None,
     workers: options.Workers = None,
     timeout: options.Timeout = DEFAULT_TIMEOUT,
+    ray: options.Ray = None,
     overwrite: options.Overwrite = False,
 ) -> None:
     """Make dark footage bright, clean and steady."""

@@ -24,6 +24,9 @@ def register(
     offset: Annotated[
         int | None, Option(metavar="FRAMES", help="The bright frame of dark frame 0. Default: found.")
     ] = None,
+    transfer: options.Transfer = None,
+    gamut: options.Gamut = None,
+    lut: options.Lut = None,
     save_warps: Annotated[bool, Option("--save-warps", help="Also write each frame's (dx, dy) to warps/.")] = False,
     device: options.Device = None,
     workers: options.Workers = None,

@@ -36,11 +36,18 @@ def segment(
     alpha: Annotated[
         Path | None, Option(metavar="DIR|FILE.mov", help="Also write soft mattes: 16-bit PNG or ProRes 4444.")
     ] = None,
+    transfer: options.Transfer = None,
+    gamut: options.Gamut = None,
+    lut: options.Lut = None,
+    fps: options.Fps = None,
+    salvage: options.Salvage = False,
+    cfr: options.Cfr = False,
     start: options.Start = None,
     end: options.End = None,
     device: options.Device = None,
     workers: options.Workers = None,
     timeout: options.Timeout = DEFAULT_TIMEOUT,
+    ray: options.Ray = None,
     overwrite: options.Overwrite = False,
 ) -> None:
     """Follow objects through a clip, from a mask, a box or a point."""

@@ -27,7 +27,7 @@ def pick_device(name: str | None = None) -> "torch.device":
         return torch.device("cuda" if torch.cuda.is_available() else "cpu")
     try:
         return torch.empty(0, device=name).device
-    except (RuntimeError, AssertionError) as error:
+    except (RuntimeError, AssertionError, ImportError) as error:
         raise OlivesError(f"device {name!r} cannot be used: {str(error).splitlines()[0]}") from error
 
 

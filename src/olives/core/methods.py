@@ -20,6 +20,7 @@ from typing import Any, Literal
 from olives.core.errors import OlivesError, describe, unknown
 from olives.core.outputs import digest, fingerprint
 from olives.core.progress import track
+from olives.core.sources import own_code, with_imports
 
 NONE = "none"
 TRAINING_FILE, WEIGHTS_FILE = "training.json", "weights.safetensors"
@@ -42,6 +43,7 @@ class Method:
     words: tuple[str, ...] = ()
     """A command's words; or a Python method's module, name and call."""
     options: dict[str, str] = field(default_factory=dict)
+    role: str = ""
     trained: Path | None = None
     """The folder from `olives train` that it was named by. The rest then tells of the model, with those weights."""
 
@@ -52,12 +54,12 @@ class Method:
         if not is_plain and (labelled := _LABELLED.fullmatch(text)):
             label, text = labelled[1].strip(), labelled[2].strip()
         if text.lower() in builtins:
-            return cls("builtin", text.lower(), label.lower() if label == text else label)
+            return cls("builtin", text.lower(), label.lower() if label == text else label, role=role)
         if (named := _WITH_WEIGHTS.fullmatch(text)) and (name := named[1].lower()) in builtins:
             weights = named[2] if os.path.isfile(named[2]) else " ".join(_split(named[2]))  # noqa: PTH113
             if not os.path.isfile(weights):  # noqa: PTH113
                 raise OlivesError(f"{weights}: there is no such weights file")
-            return cls("builtin", name, name if label == text else label, options={"weights": weights})
+            return cls("builtin", name, name if label == text else label, options={"weights": weights}, role=role)
         if text.startswith("cmd:"):
             words = _split(text.removeprefix("cmd:"))
             if not words or "{output}" not in text:
@@ -134,12 +136,17 @@ class Method:
         if self.kind == "python":
             args, keywords = self.arguments()
             files += [Path(v) for v in (*args, *keywords.values()) if isinstance(v, str) and os.path.isfile(v)]  # noqa: PTH113
-            files.append(self._source())
+            files += with_imports(self._source(), Path.cwd())
             if "weights" in self.options and not Path(self.options["weights"]).is_file():
                 raise OlivesError(f"{self.options['weights']}: there is no such weights file")
         elif self.kind == "cmd":
-            files.append(Path(shutil.which(self.words[0]) or ""))
-        return [self.text, [fingerprint(file) for file in files]]
+            folders = [Path(), *(Path(word) for word in self.words if os.path.isdir(word))]  # noqa: PTH112
+            scripts = [folder / word for folder in folders for word in self.words if word.endswith(".py")]
+            files += [
+                Path(shutil.which(self.words[0]) or ""),
+                *(file for path in scripts for file in with_imports(path)),
+            ]
+        return [self.text, [fingerprint(file) for file in files], self.kind == "builtin" and own_code(self.role)]
 
     def _source(self) -> Path:
         module = self.words[0]

@@ -16,9 +16,26 @@ from olives.datasets.listed import path_in
 from olives.datasets.schema import Origin, parse_nd, parse_split
 from olives.media import ClipInfo, open_clip
 from olives.media.files import natural
+from olives.media.reading import PLAINLY, Reading
 from olives.media.span import select
+from olives.media.timecode import parse_rate
 
-COLUMNS = ("low", "normal", "name", "scene", "nd", "split", "crop", "offset", "start", "end")
+COLUMNS = (
+    "low",
+    "normal",
+    "name",
+    "scene",
+    "nd",
+    "split",
+    "crop",
+    "offset",
+    "start",
+    "end",
+    "transfer",
+    "gamut",
+    "lut",
+    "fps",
+)
 MOST_TAKES = 100_000
 
 _UNFIT_NAME = re.compile(r'[\\/:*?"<>|\x00-\x1f]|^\.|[. ]$|^(con|prn|aux|nul|com\d|lpt\d)$|^.{121}', re.IGNORECASE)
@@ -46,6 +63,7 @@ class Take:
     """The dark frames that are wanted."""
     info: ClipInfo
     """Of the dark take."""
+    reading: Reading
 
     @property
     def frames(self) -> int:
@@ -60,17 +78,18 @@ def piece_name(take: str, part: int | None, region: int | None) -> str:
     return take + ("" if part is None else f"_t{part + 1:02d}") + ("" if region is None else f"_r{region + 1}")
 
 
-def read_manifest(path: Path, built: Iterable[Origin] = ()) -> list[Take]:
+def read_manifest(path: Path, built: Iterable[Origin] = (), usual: Reading = PLAINLY) -> list[Take]:
     """Every row, checked against its files. A bad one raises, and is named by its line.
 
-    A row without a name keeps the one that it was `built` under, however the rows around it change.
+    A row without a name keeps the one that it was `built` under, however the rows around it change. One that names no
+    curve or rate is read as is `usual`.
     """
     rows = read_table(path, COLUMNS[:2])
     if not 0 < len(rows) <= MOST_TAKES:
         raise OlivesError(f"{path}: it lists {len(rows)} takes; from 1 to {MOST_TAKES:,} are needed")
     _check_columns(path, rows)
     lows = [path_in(path, row, "low") for row in rows]
-    takes = [_take(path, row, name) for row, name in zip(rows, _default_names(lows), strict=True)]
+    takes = [_take(path, row, name, usual) for row, name in zip(rows, _default_names(lows), strict=True)]
     takes = _keep_names(takes, {row.line for row in rows if "name" not in row.cells}, {o.take: o for o in built})
 
     names = {take.name.casefold(): take for take in reversed(takes)}
@@ -143,7 +162,7 @@ def _default_names(lows: list[Path]) -> list[str]:
     return ["_".join(parts[path][-depths[path] :]) or "take" for path in paths]
 
 
-def _take(path: Path, row: Row, default_name: str) -> Take:
+def _take(path: Path, row: Row, default_name: str, usual: Reading) -> Take:
     cells, column = row.cells, "name"
     low, normal = path_in(path, row, "low"), path_in(path, row, "normal")
     try:
@@ -156,12 +175,18 @@ def _take(path: Path, row: Row, default_name: str) -> Take:
         column = "offset"
         if not (offset := _WHOLE_NUMBER.fullmatch(cells.get("offset", "").replace("−", "-"))) and "offset" in cells:
             raise ValueError(f"{cells['offset']!r} is not a whole number of frames")
+        column = "fps"
+        reading = replace(usual, fps=parse_rate(cells["fps"])) if "fps" in cells else usual
+        if named := [name for name in ("transfer", "gamut", "lut") if name in cells]:
+            column, lut = " and ".join(named), path.parent / cells["lut"].replace("\\", "/") if "lut" in cells else None
+            transfer = None if cells.get("transfer", "").lower() == "none" else cells.get("transfer")
+            reading = Reading.of(fps=reading.fps, transfer=transfer, gamut=cells.get("gamut"), lut=lut)
         column = "normal"
         if low.samefile(normal):
             raise ValueError("it is the dark take again")
         open_clip(normal)
         column = "low"
-        clip = open_clip(low)
+        clip = open_clip(low, reading)
         column = "start and end"
         span = select(clip, cells.get("start"), cells.get("end"))
         column = "crop"
@@ -172,5 +197,17 @@ def _take(path: Path, row: Row, default_name: str) -> Take:
     dark, bright = (posixpath.normpath(cells[side].replace("\\", "/")) for side in COLUMNS[:2])
     shift = int(offset[1]) if offset else None
     return Take(
-        row.line, name, cells.get("scene", ""), low, normal, (dark, bright), nd, split, crop, shift, span, clip.info
+        row.line,
+        name,
+        cells.get("scene", ""),
+        low,
+        normal,
+        (dark, bright),
+        nd,
+        split,
+        crop,
+        shift,
+        span,
+        clip.info,
+        reading,
     )

@@ -7,6 +7,7 @@ from olives.datasets.schema import SequenceRecord
 from olives.media import Clip, open_clip
 from olives.media.images import PictureClip
 from olives.media.masks import Masks
+from olives.media.reading import PLAINLY, Reading
 
 
 @dataclass(frozen=True)
@@ -16,8 +17,8 @@ class Footage:
     path: Path
     files: tuple[Path, ...] = ()
 
-    def open(self) -> Clip:
-        return PictureClip(self.path, self.files) if self.files else open_clip(self.path)
+    def open(self, reading: Reading = PLAINLY) -> Clip:
+        return PictureClip(self.path, self.files, reading) if self.files else open_clip(self.path, reading)
 
     @property
     def sources(self) -> tuple[Path, ...]:

@@ -1,19 +1,17 @@
 """Layouts with a folder of dark clips, and bright clips and masks in folders that mirror it."""
 
 import re
-import statistics
 from pathlib import Path
 
 from olives.core.errors import OlivesError
 from olives.datasets.model import Dataset, Footage, Sequence
 from olives.datasets.schema import FILENAME, SequenceRecord, read_record
 from olives.media.files import find_clips, frame_files, listing, named_clips
-from olives.media.images import read_image
-from olives.media.likeness import signature
+from olives.media.images import look_unrelated
 
 _LOW, _NORMAL, _MASKS = ("low", "input", "lq"), ("normal", "high", "gt"), ("masks", "annotations")
 _BVI_LEVEL = re.compile(r"(?:(.*)/)?low_light_\d+")
-_SAMPLES, _SAME_VIEW = 9, 0.4
+_SAMPLES = 9
 
 
 def subfolders(root: Path) -> dict[str, Path]:
@@ -41,7 +39,9 @@ def read_paired(root: Path, low: Path, normal: Path | None, masks: Path | None) 
     dataset = Dataset(root, "olives" if low.name == "low" else "paired folders", {}, synthetic=record.synthetic)
     if is_tree := find_clips(low) != [low]:
         sides = [_clips(folder) for folder in (low, normal, masks)]
-    elif low.is_dir() and (root.name.lower() in ("our485", "eval15") or _unrelated(frame_files(normal or low))):
+    elif low.is_dir() and (
+        root.name.lower() in ("our485", "eval15") or look_unrelated(frame_files(normal or low), _SAMPLES)
+    ):
         dataset.notes.append(f"The pictures in {low} are unrelated stills, so each is a sequence of one frame.")
         sides = [{file.stem: file for file in listing(folder)[0]} if folder else {} for folder in (low, normal, masks)]
     else:
@@ -83,17 +83,3 @@ def _twin(name: str) -> str:
     """The bright name for `S01/low_light_10` or `low00690`."""
     folder, slash, last = name.rpartition("/")
     return folder + slash + last.replace("low", "normal", 1)
-
-
-def _unrelated(files: list[Path]) -> bool:
-    """Whether loose pictures are separate stills, judged by how alike some neighbours are."""
-    alike = []
-    for at in range(0, len(files) - 1, max(1, len(files) // _SAMPLES)):
-        try:
-            first, second = read_image(files[at]), read_image(files[at + 1])
-        except OlivesError:
-            continue  # the job that reads this picture will report it
-        a, b = signature(first), signature(second)
-        blank = max(a @ a, b @ b) < 0.5
-        alike.append(0.0 if first.shape != second.shape else 1.0 if blank else float(a @ b))
-    return bool(alike) and statistics.median(alike) < _SAME_VIEW

@@ -66,7 +66,15 @@ class SegmentationClip(Record):
         return self
 
 
-class Origin(Record):
+class Converted(Record):
+    """How the footage behind a record was brought from log or linear light."""
+
+    transfer: str | None = None
+    gamut: str | None = None
+    lut: str | None = None
+
+
+class Origin(Converted):
     """Where a built sequence's frames came from."""
 
     take: str
@@ -157,6 +165,8 @@ def read_versioned(path: Path, kind: type[R]) -> R:
         raise OlivesError(f"{path}, line {error.lineno}: it is not valid JSON: {error.msg}") from error
     except ValidationError as error:
         raise OlivesError(f"{path}: {first_fault(error)}") from error
+    except (RecursionError, ValueError) as error:
+        raise OlivesError(f"{path}: it is nested too deeply, or holds too long a number") from error
 
 
 def first_fault(error: ValidationError) -> str:

@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from olives.datasets.schema import Density, Record, read_versioned
+from olives.datasets.schema import Converted, Density, Record, read_versioned
 from olives.degradation.model import Degradation
 
 
@@ -28,7 +28,7 @@ class Estimate(Record):
     fit: Fit | None = None
 
 
-class Profile(Record):
+class Profile(Converted):
     format: Literal[1] = 1
     estimates: list[Estimate] = Field(min_length=1)
 

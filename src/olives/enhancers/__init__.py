@@ -11,6 +11,7 @@ from olives.core.errors import OlivesError
 from olives.core.methods import NONE, Method
 from olives.core.weights import kept_by_user
 from olives.enhancers.base import Enhancer, Settings
+from olives.enhancers.black import on_true_black
 from olives.enhancers.exposure import is_dark
 from olives.media import Clip
 
@@ -103,14 +104,17 @@ def create_reference(method: Method, device: str | None) -> "ModuleEnhancer":
 
 
 def create_enhancer(
-    method: Method | str = DEFAULT, settings: Settings | None = None, scratch: Path | None = None
+    method: Method | str = DEFAULT, settings: Settings | None = None, scratch: Path | None = None, label: str = "frames"
 ) -> Enhancer:
-    """An enhancer for one clip. A program's files go under `scratch`."""
+    """An enhancer for the clip that messages call `label`. A program's files go under `scratch`."""
     method, settings = parse_enhancer(method) if isinstance(method, str) else method, settings or Settings()
     if method.text in ENHANCERS:
         if weights := method.options.get("weights"):
             settings = replace(settings, weights=Path(weights))
-        return partial(pkgutil.resolve_name(f"{__name__}.{ENHANCERS[method.text].function}"), settings=settings)
+        enhancer = partial(pkgutil.resolve_name(f"{__name__}.{ENHANCERS[method.text].function}"), settings=settings)
+        if not settings.finds_black:
+            return enhancer
+        return lambda frames: enhancer(on_true_black(frames, label, only_warn=settings.stops is not None))
     if settings.stops is not None or settings.strength != 1:
         raise OlivesError(f"stops and strength can be set only for {', '.join(ENHANCERS)}, and not for {method.label}")
     if method.kind == "folder":
@@ -134,4 +138,6 @@ def enhancer_before_tracking(
 ) -> Enhancer:
     """The named one; or else ours, if the clip is dark."""
     method = method or parse_enhancer(BEFORE_TRACKING if is_dark(clip, span) else NONE)
-    return create_enhancer(method, Settings(device=device), scratch)
+    return create_enhancer(
+        method, Settings(device=device, finds_black=not clip.reading.develops), scratch, str(clip.path)
+    )

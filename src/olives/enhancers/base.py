@@ -28,6 +28,8 @@ class Settings:
     """Of the denoising. Below 1, some of the grain is left; above it, the noise is taken to be stronger than it is."""
     weights: Path | None = None
     """In place of a method's own."""
+    finds_black: bool = True
+    """Whether to look for a raised black. Footage whose curve is known has none."""
 
     def __post_init__(self) -> None:
         if not 0 <= self.strength <= MOST_STRENGTH:

@@ -5,6 +5,7 @@ import inspect
 import itertools
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -14,14 +15,14 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from olives.core.arrays import to_float
 from olives.core.checkpoints import load_checkpoint
-from olives.core.devices import pick_device
+from olives.core.devices import half_precision, pick_device
 from olives.core.errors import OlivesError, describe
 from olives.datasets.schema import first_fault
 from olives.media import Frame
 
 _WHOLE_PIXELS = 2048 * 1152
 """Larger frames are tiled, unless `tile` says otherwise."""
-_TILE, _OVERLAP = 1024, 128
+_TILE, _OVERLAP, _BATCH_PIXELS = 1024, 128, 2 * 1920 * 1080
 _WINDOW_NAMES = ("window", "num_frames", "nframes", "n_frames")
 
 State = list[Any] | None
@@ -35,6 +36,7 @@ class Options(BaseModel):
     layout: str = Field("ntchw", pattern="^(ntchw|ncthw|nchw)$")
     chunks: bool = False
     recurrent: bool | None = None
+    batch: int | None = Field(None, ge=1, le=256)
     pad: int = Field(32, ge=1)
     tile: int | None = Field(None, ge=0)
     output: int | str | None = Field(None, union_mode="left_to_right")
@@ -44,7 +46,7 @@ class ModuleEnhancer:
     def __init__(
         self, model: torch.nn.Module, options: Mapping[str, str], device: str | None, *, ours: bool = False
     ) -> None:
-        self._name = type(model).__name__
+        self._name, self._ours = type(model).__name__, ours
         try:
             self._options = Options.model_validate(options)
         except ValidationError as error:
@@ -66,21 +68,34 @@ class ModuleEnhancer:
     def __call__(self, frames: Iterable[Frame]) -> Iterator[Frame]:
         tiles: list[_Tile] = []
         device = next((p.device for p in self.model.parameters()), self._device)  # training may have moved it
-        for wanted, window in (_chunks if self.chunks else _windows)(frames, self.window or 1):
-            height, width = wanted[0].pixels.shape[:2]
-            with torch.inference_mode():
+        windows = (_chunks if self.chunks else _windows)(frames, self.window or 1)
+        for first in windows:
+            height, width = first[0][0].pixels.shape[:2]
+            batch = [first, *itertools.islice(windows, self._batch_size(device, height * width) - 1)]
+            with (
+                torch.inference_mode(),
+                half_precision(device) if self._ours and device.type != "cpu" else nullcontext(),
+            ):
                 tiles = tiles or self._tiles(height, width)
-                pixels = torch.from_numpy(np.stack([to_float(f.pixels) for f in window])).permute(0, 3, 1, 2)
-                total, weight = torch.zeros(len(wanted), 3, height, width), torch.zeros(height, width)
+                pixels = torch.from_numpy(np.array([[to_float(f.pixels) for f in window] for _, window in batch]))
+                total, weight = torch.zeros(len(batch), len(first[0]), 3, height, width), torch.zeros(height, width)
                 for tile in tiles:
-                    part = pixels[None, ..., tile.rows, tile.columns].to(device)
-                    picture, tile.state = self.run(tile.model, part, tile.state)
-                    total[..., tile.rows, tile.columns] += picture[0, -len(wanted) :].cpu() * tile.weight
+                    part = pixels[:, :, tile.rows, tile.columns].to(device).movedim(4, 2)
+                    pictures, tile.state = self.run(tile.model, part, tile.state)
+                    total[..., tile.rows, tile.columns] += pictures[:, -len(first[0]) :].cpu() * tile.weight
                     weight[tile.rows, tile.columns] += tile.weight
                 if not total.isfinite().all():
-                    raise OlivesError(f"{self._name} returned NaN or infinity on frame {wanted[0].name}")
-                images = (total / weight).clamp(0, 1).movedim(1, 3).contiguous().numpy()
-            yield from map(Frame.showing, wanted, images)
+                    raise OlivesError(f"{self._name} returned NaN or infinity on frame {first[0][0].name}")
+                images = (total / weight).clamp(0, 1).movedim(2, 4).flatten(0, 1).contiguous().numpy()
+            yield from map(Frame.showing, (frame for wanted, _ in batch for frame in wanted), images)
+
+    def _batch_size(self, device: torch.device, pixels: int) -> int:
+        """A researcher's own model may keep its past in itself, so only ours are batched unasked."""
+        if self.recurrent or self.chunks:
+            return 1
+        return self._options.batch or (
+            max(1, min(16, _BATCH_PIXELS // pixels)) if self._ours and device.type != "cpu" else 1
+        )
 
     def _tiles(self, height: int, width: int) -> list["_Tile"]:
         side = self._options.tile

@@ -20,9 +20,9 @@ _SAME, _MOSTLY = 0.1, 0.55
 """A view lasts while this share of it stays within this much, in logarithms, of what it first was."""
 
 
-def thumbnail(image: Image) -> Image:
-    scale = min(1.0, _THUMBNAIL / max(image.shape[:2]))
-    size = [max(1, round(side * scale)) for side in image.shape[1::-1]]
+def thumbnail(image: Image, side: int = _THUMBNAIL) -> Image:
+    scale = min(1.0, side / max(image.shape[:2]))
+    size = [max(1, round(length * scale)) for length in image.shape[1::-1]]
     while image.shape[1] >= 4 * size[0] and image.shape[0] > 1:  # halving has a fast path
         image = cv2.resize(image[: len(image) & ~1, : image.shape[1] & ~1], None, None, 0.5, 0.5, cv2.INTER_AREA)
     return cv2.resize(to_float(image), size, interpolation=cv2.INTER_AREA)

@@ -16,9 +16,11 @@ from olives.datasets.schema import parse_nd
 from olives.degradation import Degradation, degrade_frames
 from olives.degradation.profile import read_profile
 from olives.jobs.tree import Item, JobResult, job_result, mirror, recipe_for, run_items
-from olives.media import Frame, Source, StrPath, open_clip
+from olives.media import Frame, Reading, Source, StrPath, open_clip
+from olives.media.codecs import Encoding
 from olives.media.files import existing, is_video
-from olives.media.writer import Encoding, mirrored_suffix, write_clip
+from olives.media.parts import Parts
+from olives.media.writer import mirrored_suffix, write_clip
 from olives.runner import DEFAULT_TIMEOUT, Runner, Task
 
 
@@ -34,6 +36,10 @@ def degrade(  # type: ignore[misc]
     profile: StrPath | Degradation | None = None,
     vary: bool = False,
     seed: int = 0,
+    transfer: str | None = None,
+    gamut: str | None = None,
+    lut: StrPath | None = None,
+    fps: float | str | None = None,
     codec: str | None = None,
     quality: int | None = None,
     overwrite: bool = False,
@@ -51,6 +57,7 @@ def degrade(  # type: ignore[misc]
     The other arguments are those of `enhance`.
     """
     cameras, encoding = cameras_for(nd, profile), Encoding(codec, quality)
+    reading = Reading.of(fps=fps, transfer=transfer, gamut=gamut, lut=lut)
     if seed < 0:
         raise OlivesError(f"the seed must be 0 or more, got {seed}")
 
@@ -61,18 +68,22 @@ def degrade(  # type: ignore[misc]
         return camera.varied(random) if vary else camera, own
 
     if output is None:
-        return degrade_frames(open_clip(source).frames(), *drawn(""))
+        return degrade_frames(open_clip(source, reading).frames(), *drawn(""))
     if profile and not isinstance(profile, Degradation):
         refuse_inputs(Path(output), [Path(profile)])
 
     def task(item: Item) -> Task:
         clip, (camera, own) = item.clip_or(source), drawn(item.name if item.root else "")
         chosen = encoding if item.root is None or is_video(item.source) else Encoding()
-        recipe = recipe_for("degrade", [clip], [camera, own, chosen])
-        return Task(Output(item.output, recipe, overwrite, item.root), partial(_write, clip, item, camera, own, chosen))
+        recipe = recipe_for("degrade", [clip], [camera, own, chosen, reading.state()])
+        target = Output(item.output, recipe, overwrite, item.root)
+        return Task(target, partial(_write, clip, reading, item, camera, own, chosen, target.kept("parts")))
 
     return job_result(
-        output, run_items(mirror(source, output, mirrored_suffix), task, "Degrading", Runner(workers, timeout))
+        output,
+        run_items(
+            mirror(source, output, mirrored_suffix, photographs=not fps), task, "Degrading", Runner(workers, timeout)
+        ),
     )
 
 
@@ -94,11 +105,21 @@ def cameras_for(nd: float | str | None, profile: StrPath | Degradation | None) -
 
 
 def _write(
-    source: Source, item: Item, camera: Degradation, seed: tuple[int, int], encoding: Encoding, path: Path
+    source: Source,
+    reading: Reading,
+    item: Item,
+    camera: Degradation,
+    seed: tuple[int, int],
+    encoding: Encoding,
+    kept: Path,
+    path: Path,
 ) -> dict[str, Any]:
-    clip = open_clip(source)
+    clip = open_clip(source, reading)
     if not item.as_frames:
         encoding.check(item.output, len(clip))
-    frames = track(degrade_frames(prefetch(clip.frames()), camera, seed), item.name, len(clip))
-    write_clip(path, frames, clip, encoding=encoding, deep=camera.bits > 8, as_frames=item.as_frames)
+
+    def frames(part: range) -> Iterator[Frame]:
+        return track(degrade_frames(prefetch(clip.frames(part.start, part.stop)), camera, seed), item.name, len(part))
+
+    write_clip(path, Parts(frames, kept), clip, encoding=encoding, deep=camera.bits > 8, as_frames=item.as_frames)
     return {"frames": len(clip)}

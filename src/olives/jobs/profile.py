@@ -16,7 +16,7 @@ from olives.degradation import Degradation
 from olives.degradation.fitting import SIDE, fit_camera, guess_stops
 from olives.degradation.profile import Estimate, Profile
 from olives.enhancers import Settings, create_enhancer
-from olives.media import Clip, StrPath
+from olives.media import Clip, Reading, StrPath
 from olives.media.files import existing, named_clips
 from olives.media.pairing import check_pair
 from olives.report.profile import render_profile
@@ -38,6 +38,9 @@ def profile(
     output: StrPath,
     *,
     split: StrPath | None = None,
+    transfer: str | None = None,
+    gamut: str | None = None,
+    lut: StrPath | None = None,
     low: StrPath | None = None,
     normal: StrPath | None = None,
     overwrite: bool = False,
@@ -49,22 +52,28 @@ def profile(
     Args:
         dataset: aligned pairs; or a clip or tree of dark footage alone, which gives only the noise.
         split: by default, everything but the test split, so that nothing made from the profile has seen it.
+        transfer, gamut, lut: as for `enhance`. The cameras are then those of the converted footage.
     """
     root, path, runner = existing(dataset), Path(output), Runner(workers, timeout)
     if path.suffix.lower() != ".json":
         raise OlivesError(f"{path}: a profile's name must end in .json")
+    reading = Reading.of(transfer=transfer, gamut=gamut, lut=lut)
     sequences = _sequences(root, split, low, normal)
     files = [Output(file, Recipe("profile", stands_for=root), overwrite) for file in (path, path.with_suffix(".html"))]
     for file in files:
         refuse_inputs(file.path, [source for sequence in sequences for source in sequence.sources if source.is_file()])
         file.finished()
-    outcomes = runner.collect({sequence.name: partial(_estimate, sequence) for sequence in sequences}, "Fitting")
+    outcomes = runner.collect(
+        {sequence.name: partial(_estimate, sequence, reading) for sequence in sequences}, "Fitting"
+    )
     failed = {name: outcome.error for name, outcome in outcomes.items() if outcome.error}
     if len(failed) == len(outcomes):
         raise OlivesError(next(iter(failed.values())))
     for error in failed.values():
         log.error("%s", error)
-    found = Profile(estimates=[Estimate.model_validate(o.notes) for o in outcomes.values() if not o.error])
+    found = Profile(
+        estimates=[Estimate.model_validate(o.notes) for o in outcomes.values() if not o.error], **reading.record()
+    )
     files[0].write_text(found.text())
     files[1].write_text(render_profile(found, root.resolve().name))
     return ProfileResult(found, path, files[1].path, failed)
@@ -82,15 +91,15 @@ def _sequences(root: Path, split: StrPath | None, low: StrPath | None, normal: S
     return sequences
 
 
-def _estimate(sequence: Sequence) -> dict[str, Any]:
-    low, nd = sequence.low.open(), sequence.about.nd
+def _estimate(sequence: Sequence, reading: Reading) -> dict[str, Any]:
+    low, nd = sequence.low.open(reading), sequence.about.nd
     if min(low.info.width, low.info.height) < 3 * SIDE:
         raise OlivesError(f"{low.path}: its frames are too small to profile; each side needs {3 * SIDE} pixels")
     indices = sorted({(2 * at + 1) * len(low) // (2 * _FRAMES) for at in range(_FRAMES)})
     darks = [low.frame(index).pixels for index in indices]
     stops = None if nd is None else Degradation.behind_filter(nd).stops
     if sequence.normal:
-        check_pair(low, normal := sequence.normal.open(), names=sequence.named_alike)
+        check_pair(low, normal := sequence.normal.open(reading), names=sequence.named_alike)
         brights = [normal.frame(index).pixels for index in indices]
     else:
         stops = guess_stops(darks) if stops is None else stops
@@ -102,4 +111,6 @@ def _estimate(sequence: Sequence) -> dict[str, Any]:
 def _cleaned(clip: Clip, index: int, stops: float) -> Image:
     """A stand-in for the bright frame that was never filmed."""
     frames = clip.frames(max(0, index - _SETTLING_FRAMES), index + 1)
-    return deque(create_enhancer("classic", Settings(stops=min(stops, 16)))(frames), maxlen=1)[0].pixels
+    return deque(create_enhancer("classic", Settings(stops=min(stops, 16), finds_black=False))(frames), maxlen=1)[
+        0
+    ].pixels

@@ -17,7 +17,7 @@ from olives.core.outputs import Output, Recipe
 from olives.core.progress import track
 from olives.enhancers import Settings, checkpoint_of, create_enhancer, parse_enhancer
 from olives.jobs.tree import ClipResult, Item, JobResult, job_result, mirror, run_items
-from olives.media import Clip, Frame, Source, StrPath, open_clip
+from olives.media import Clip, Frame, Reading, Source, StrPath, open_clip
 from olives.media.files import named_clips
 from olives.media.reader import is_path
 from olives.media.writer import is_file_output, write_frames
@@ -84,6 +84,9 @@ def register(
     matcher: StrPath | None = None,
     enhance: StrPath | None = None,
     offset: int | None = None,
+    transfer: str | None = None,
+    gamut: str | None = None,
+    lut: StrPath | None = None,
     save_warps: bool = False,
     device: str | None = None,
     overwrite: bool = False,
@@ -100,6 +103,7 @@ def register(
         matcher: for the paper's method: 'flow' (the default), 'small', 'roma' or a trained folder.
         enhance: for its ND1.5 strategy. By default, 'tempretinex' if $OLIVES_WEIGHTS has that, and else 'classic'.
         offset: the bright frame on which the dark take starts. By default it is found from the pictures.
+        transfer, gamut, lut: of both takes, as for `enhance`. The registered frames are then converted too.
         save_warps: also write each frame's (dx, dy), where low(x, y) shows normal(x + dx, y + dy).
         overwrite: replace outputs that this job did not write, or make again those that it did.
         workers, timeout: for a tree, the takes at a time, and the seconds without progress that count as a hang.
@@ -112,13 +116,14 @@ def register(
     if method == "paper":
         enhance = enhance or ("tempretinex" if checkpoint_of("tempretinex") else "classic")
         helpers = parse_matcher(matcher or FLOW), parse_enhancer(enhance)
+    reading = Reading.of(transfer=transfer, gamut=gamut, lut=lut)
     folder, runner = Path(output), Runner(workers, timeout)
     if folder.is_file() or (is_file_output(folder) and not folder.is_dir()):
         raise OlivesError(f"{folder}: the output must be a folder, since it holds frames and a report")
     paths = tuple(Path(side) for side in (low, normal) if is_path(side))
     options: dict[str, Any] = {"method": method, "nd": nd, "offset": offset}
     # Arrays have no fingerprint, so are never taken for done.
-    settings = [dict(options), [helper.state() for helper in helpers], len(paths) < 2 and uuid.uuid4()]
+    settings = [dict(options), reading.state(), [helper.state() for helper in helpers], len(paths) < 2 and uuid.uuid4()]
     options |= {"helpers": helpers, "device": device}
     summary, report = (
         Output(folder / name, Recipe("register", paths), overwrite, folder)
@@ -142,10 +147,10 @@ def register(
         frames = Output(item.output, recipe, overwrite, folder)
         warps = replace(frames, path=folder / "warps" / item.output.relative_to(folder / "normal"))
         if not (save_warps or _is_ours(warps)):  # warps from an earlier run must not outlive their frames
-            return Task(frames, partial(_write, *sides, item.name, options, None))
+            return Task(frames, partial(_write, *sides, reading, item.name, options, None))
         if warps.finished() is None and frames.finished() is not None:
             frames = replace(frames, overwrite=True)
-        return Task(frames, partial(_write, *sides, item.name, options, warps))
+        return Task(frames, partial(_write, *sides, reading, item.name, options, warps))
 
     outcomes = run_items(items, task, "Registering", runner, networks=bool(matcher))
     clips = job_result(folder, outcomes).clips
@@ -154,7 +159,7 @@ def register(
     for take in takes:
         for note in take.notes:
             log.warning("%s: %s", take.name, note)
-    _write_pages(summary, report, done, clips)
+    _write_pages(summary, report, done, clips, reading)
     return RegisterResult(folder, clips, takes, summary.path, report.path)
 
 
@@ -181,9 +186,9 @@ def _aligned(dark: Clip, bright: Clip, helpers: tuple[Method, ...], device: str 
 
 
 def _write(
-    low: Source, normal: Source, name: str, options: dict[str, Any], warps: Output | None, path: Path
+    low: Source, normal: Source, reading: Reading, name: str, options: dict[str, Any], warps: Output | None, path: Path
 ) -> dict[str, Any]:
-    dark, bright = open_clip(low), open_clip(normal)
+    dark, bright = open_clip(low, reading), open_clip(normal, reading)
     alignment = _aligned(dark, bright, **options)
     frames: list[FrameResult] = []
     shown: dict[str, Registered] = {}
@@ -235,8 +240,10 @@ def _take(saved: dict[str, Any]) -> TakeResult:
     return TakeResult(**saved | typed)
 
 
-def _write_pages(summary: Output, report: Output, done: list[dict[str, Any]], clips: tuple[ClipResult, ...]) -> None:
+def _write_pages(
+    summary: Output, report: Output, done: list[dict[str, Any]], clips: tuple[ClipResult, ...], reading: Reading
+) -> None:
     failed = {clip.name: clip.error for clip in clips if clip.error}
-    facts = {"format": SUMMARY_FORMAT, "takes": [notes["take"] for notes in done], "failed": failed}
+    facts = {"format": SUMMARY_FORMAT, **reading.record(), "takes": [notes["take"] for notes in done], "failed": failed}
     summary.write_text(json.dumps(facts, indent=1))
     report.write_text(register_page(done, failed))

@@ -8,7 +8,8 @@ from pathlib import Path
 from olives.core.errors import OlivesError, log, some
 from olives.core.outputs import Recipe, results_mark
 from olives.media import Clip, Source, StrPath
-from olives.media.files import clip_name, find_clips, repeated
+from olives.media.files import clip_name, find_clips, listing, repeated
+from olives.media.photographs import are_photographs
 from olives.media.reader import is_path
 from olives.media.writer import is_file_output
 from olives.runner import Outcome, Runner, Task
@@ -59,13 +60,20 @@ class JobResult:
         return tuple(clip for clip in self.clips if clip.error)
 
 
-def mirror(source: object, output: StrPath, suffix_of: Callable[[Path], str]) -> list[Item]:
-    """The clips of `source`, each with its place under `output`. `suffix_of` gives a file's twin its suffix."""
+def mirror(
+    source: object, output: StrPath, suffix_of: Callable[[Path], str], *, photographs: bool = False
+) -> list[Item]:
+    """The clips of `source`, each with its place under `output`. `suffix_of` gives a file's twin its suffix.
+
+    With `photographs`, a folder of those is no clip, and each of them is one.
+    """
     output = Path(output)
     if not is_path(source):
         return [Item("frames", Path(), output, None)]
     root = Path(source)
     clips = find_clips(root)
+    if photographs and not is_file_output(output):
+        clips = [part for clip in clips for part in _stills_of(clip)]
     if clips == [root]:
         return [Item(clip_name(root, root), root, output, None)]
     if is_file_output(output) or output.is_file():
@@ -84,6 +92,11 @@ def mirror(source: object, output: StrPath, suffix_of: Callable[[Path], str]) ->
         results_mark(output).parent.mkdir(parents=True, exist_ok=True)
         results_mark(output).touch()
     return [Item(name, clip, output / twin, output) for name, clip, twin in zip(names, clips, twins, strict=True)]
+
+
+def _stills_of(clip: Path) -> list[Path]:
+    files = listing(clip)[0] if clip.is_dir() else []
+    return files if files and are_photographs(files) else [clip]
 
 
 def recipe_for(job: str, sources: Iterable[object], settings: object) -> Recipe:
@@ -108,7 +121,7 @@ def run_items(
         task = make_task(items[0])
         if (notes := task.output.finished()) is not None:
             return {items[0]: Outcome(notes, resumed=True)}
-        outcome = runner.run({items[0]: task}, label)[items[0]] if in_worker else Outcome(task.execute())
+        outcome = runner.run({items[0]: task}, label)[items[0]] if in_worker or runner.ray else Outcome(task.execute())
         if outcome.error:
             raise OlivesError(_naming(items[0], outcome.error))
         return {items[0]: outcome}

@@ -2,5 +2,6 @@
 
 from olives.media.clip import ArrayClip, Clip, ClipInfo, Frame
 from olives.media.reader import Source, StrPath, open_clip
+from olives.media.reading import Reading
 
-__all__ = ["ArrayClip", "Clip", "ClipInfo", "Frame", "Source", "StrPath", "open_clip"]
+__all__ = ["ArrayClip", "Clip", "ClipInfo", "Frame", "Reading", "Source", "StrPath", "open_clip"]

@@ -1,7 +1,7 @@
 """What every clip offers, whether it is a video file, a folder of frames or arrays in memory."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sized
+from collections.abc import Callable, Iterable, Iterator, Sized
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from pathlib import Path
@@ -10,6 +10,7 @@ from typing import Any
 from olives.core.arrays import Image, as_image, size_text
 from olives.core.errors import OlivesError
 from olives.core.shelf import Shelf
+from olives.media.reading import LINEAR, PLAINLY, Reading
 
 DEFAULT_RATE = Fraction(25)
 _BACKWARD_BYTES = 256 << 20
@@ -35,6 +36,21 @@ class Frame:
 
 
 @dataclass(frozen=True)
+class Coding:
+    """How a file stores its colours. The tags are H.273's numbers, of which 2 says nothing."""
+
+    layout: str
+    bits: int
+    primaries: int = 2
+    transfer: int = 2
+    matrix: int = 1
+    is_full: bool = False
+    hdr: tuple[str, ...] = ()
+    """The mastering display and the light levels, as x265 takes them."""
+    is_linear: bool = False
+
+
+@dataclass(frozen=True)
 class ClipInfo:
     """What holds for every frame of a clip, as it is shown (after rotation)."""
 
@@ -49,6 +65,10 @@ class ClipInfo:
     """Of the first frame, as HH:MM:SS:FF, with ';' before FF for drop-frame."""
     luma: tuple[int, int] | None = None
     """The bits and the matrix of limited-range YUV video. Clips that agree in this can be compared without RGB."""
+    tags: tuple[tuple[str, str], ...] = ()
+    """What its results are to keep, such as the reel and the time of capture."""
+    coding: Coding | None = None
+    """Only of a clip that is read natively."""
 
 
 class Clip(ABC):
@@ -56,6 +76,20 @@ class Clip(ABC):
 
     path: Path
     info: ClipInfo
+    reading: Reading = PLAINLY
+    _develop: Callable[[Image], Image] | None = None
+
+    def _read_as(self, reading: Reading) -> None:
+        """Call it last, once `info` is that of the file."""
+        self.reading = reading
+        if not reading.native:
+            self.info = replace(self.info, coding=None)
+        elif self.info.coding and reading.transfer:
+            self.info = replace(self.info, coding=replace(self.info.coding, is_linear=reading.transfer == LINEAR))
+        if reading.develops:
+            from olives.media.curves import developer
+
+            self._develop, self.info = developer(reading), replace(self.info, deep=True, luma=None)
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -99,6 +133,10 @@ class Clip(ABC):
         for end in range(span.stop, span.start, -chunk):
             yield from reversed(list(self.frames(max(span.start, end - chunk), end)))
 
+    def walk(self, span: range) -> Iterator[Frame]:
+        """Neighbouring frames, forwards or backwards."""
+        return self.frames(span.start, span.stop) if span.step > 0 else self.backwards(span.stop + 1, span.start + 1)
+
     def _stamp(self, pixels: Image, index: int, origin: object = None, luma: Image | None = None) -> Frame:
         if pixels.shape[:2] != (self.info.height, self.info.width):
             raise OlivesError(
@@ -106,7 +144,14 @@ class Clip(ABC):
                 f"but the clip's first frame is {self.info.width}x{self.info.height}"
             )
         time = self.time(index)
-        return Frame(pixels, index, time, self.time(index + 1) - time, self.name(index), luma)
+        return Frame(
+            self._develop(pixels) if self._develop else pixels,
+            index,
+            time,
+            self.time(index + 1) - time,
+            self.name(index),
+            luma,
+        )
 
 
 def stream_of(images: Iterable[Image | Frame]) -> Iterator[Frame]:
@@ -123,7 +168,7 @@ def stream_of(images: Iterable[Image | Frame]) -> Iterator[Frame]:
 class ArrayClip(Clip):
     """RGB arrays or frames that the caller holds. Those of an iterator wait in a temporary file."""
 
-    def __init__(self, images: Iterable[Image | Frame], rate: Fraction = DEFAULT_RATE) -> None:
+    def __init__(self, images: Iterable[Image | Frame], reading: Reading = PLAINLY) -> None:
         self.path = Path("<arrays>")
         self._images: Any = images
         if not isinstance(images, Sized):
@@ -133,7 +178,8 @@ class ArrayClip(Clip):
         if not len(self):
             raise OlivesError("no frames were given")
         first = _pixels(self._images[0], 0)
-        self.info = ClipInfo(first.shape[1], first.shape[0], deep=first.itemsize > 1, rate=rate)
+        self.info = ClipInfo(first.shape[1], first.shape[0], deep=first.itemsize > 1, rate=reading.fps or DEFAULT_RATE)
+        self._read_as(reading)
 
     def __len__(self) -> int:
         return len(self._images)

@@ -9,6 +9,7 @@ import av
 import numpy as np
 
 from olives.media.clip import DEFAULT_RATE, Frame
+from olives.media.codecs import REPEATABLE
 from olives.media.colour import FromRgb, ToRgb
 
 
@@ -29,7 +30,7 @@ def through_h264(frames: Iterable[Frame], crf: int) -> Iterator[Frame]:
                 return
             encoder.width, encoder.height, encoder.pix_fmt = picture.width, picture.height, "yuv420p"
             encoder.time_base, encoder.thread_count = 1 / DEFAULT_RATE, 1
-            encoder.options = {"crf": str(crf), "preset": "veryfast"}
+            encoder.options = {"crf": str(crf), "preset": "veryfast"} | REPEATABLE
             convert.tag(encoder)
         for packet in [*encoder.encode(picture), *([] if picture else [None])]:
             for decoded in decoder.decode(packet):

@@ -2,8 +2,8 @@
 
 import itertools
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,8 @@ from av.video.stream import VideoStream
 from olives.core.errors import OlivesError
 from olives.core.progress import track
 from olives.media.clip import DEFAULT_RATE
+from olives.media.files import raw_error
+from olives.media.png import MOST_PIXELS
 
 # Playlists and other formats that name further files or addresses are not among these.
 _FORMATS = "mov,matroska,avi,gif,mpegts,mpeg,mxf,asf,flv,ogg,yuv4mpegpipe,dv,h264,hevc,nut,mpegvideo,m4v"
@@ -34,6 +36,10 @@ _DURATION_SLACK = 0.1
 def url(path: Path) -> str:
     """A path that FFmpeg cannot mistake for an address, whatever colons it holds."""
     return f"file:{path.absolute()}"
+
+
+def damaged(path: Path, cause: str) -> OlivesError:
+    return OlivesError(f"{path}: {cause}; 'olives enhance --salvage' keeps what can be decoded")
 
 
 def fraction(rational: Any) -> Fraction:
@@ -54,7 +60,14 @@ def open_video(path: Path) -> Iterator[tuple[InputContainer, VideoStream]]:
             if not streams:
                 raise OlivesError(f"{path}: the file holds no video")
             if streams[0].cctx is None:
-                raise OlivesError(f"{path}: FFmpeg has no decoder for this video; export it as ProRes or H.264")
+                raise OlivesError(
+                    f"{path}: FFmpeg has no decoder for this video, which may be camera RAW; export it as ProRes"
+                )
+            if streams[0].cctx.name == "prores_raw" or (streams[0].cctx.pix_fmt or "").startswith("bayer"):
+                raise raw_error(path)
+            if streams[0].cctx.width * streams[0].cctx.height > MOST_PIXELS:
+                size = f"{streams[0].cctx.width}x{streams[0].cctx.height}"
+                raise OlivesError(f"{path}: its frames are {size}; the limit is {MOST_PIXELS:,} pixels")
             streams[0].cctx.thread_type = "AUTO"
             yield container, streams[0]
     except av.FFmpegError as error:
@@ -77,6 +90,27 @@ class Timeline:
     rate: Fraction
     seekable: bool
     """Whether decoded frames carry these ticks, so that a frame can be recognised after a seek."""
+
+
+def salvaged(container: InputContainer, stream: VideoStream) -> Iterator[av.VideoFrame]:
+    """Every frame that can be decoded, and the same ones each time."""
+    stream.cctx.thread_count = 1
+    with suppress(av.FFmpegError):
+        for packet in container.demux(stream):
+            with suppress(av.FFmpegError):
+                yield from packet.decode()
+    with suppress(av.FFmpegError):
+        yield from stream.cctx.decode(None)
+
+
+def survey_salvage(path: Path, container: InputContainer, stream: VideoStream) -> tuple[av.VideoFrame, Timeline]:
+    frames = track(salvaged(container, stream), f"Salvaging {path.name}")
+    if (first := next(frames, None)) is None:
+        raise OlivesError(f"{path}: the file holds no frame that can be decoded")
+    rate = fraction(stream.guessed_rate) or DEFAULT_RATE
+    return first, replace(
+        _timeline([first.pts, *(f.pts for f in frames)], {}, fraction(stream.time_base), rate), seekable=False
+    )
 
 
 def survey(path: Path, container: InputContainer, stream: VideoStream) -> tuple[av.VideoFrame, Timeline]:
@@ -111,12 +145,16 @@ def survey(path: Path, container: InputContainer, stream: VideoStream) -> tuple[
     else:
         with open_video(path) as (container, stream):
             starts = [frame.pts for frame in track(container.decode(stream), f"Counting the frames of {path.name}")]
+    return first, _timeline(starts, shown, tick, rate)
+
+
+def _timeline(starts: list[Any], durations: dict[int, int], tick: Fraction, rate: Fraction) -> Timeline:
     seekable = None not in starts and all(a < b for a, b in itertools.pairwise(starts))
     if None in starts or len(set(starts)) < len(starts):
-        return first, Timeline(np.arange(len(starts) + 1), 1 / rate, rate, seekable)
+        return Timeline(np.arange(len(starts) + 1), 1 / rate, rate, seekable)
     starts.sort()  # AVI stamps frames in the order of decoding
-    last = max(shown.get(starts[-1], 0), 0) or max(1, round(1 / rate / tick))
-    return first, Timeline(np.array([*starts, starts[-1] + last]), tick, rate, seekable)
+    last = max(durations.get(starts[-1], 0), 0) or max(1, round(1 / rate / tick))
+    return Timeline(np.array([*starts, starts[-1] + last]), tick, rate, seekable)
 
 
 def _scan(
@@ -131,7 +169,7 @@ def _scan(
         if not packet.size:
             continue
         if packet.is_corrupt and packet.stream_index == video.index and not joins_are_flagged:
-            raise OlivesError(f"{path}: the file is truncated or damaged at frame {packets}")
+            raise damaged(path, f"the file is truncated or damaged at frame {packets}")
         if (time := packet.pts if packet.pts is not None else packet.dts) is not None:
             ends[packet.stream_index] = max(ends.get(packet.stream_index, 0), time + (packet.duration or 0))
         if packet.stream_index == video.index:
@@ -145,12 +183,12 @@ def _scan(
     promised = 0.0
     if container.format.name.startswith("mov"):
         if any(entry.pos + entry.size > path.stat().st_size for entry in video.index_entries[-1:]):
-            raise OlivesError(f"{path}: the file is truncated: it holds {packets} of {len(video.index_entries)} frames")
+            raise damaged(path, f"the file is truncated: it holds {packets} of {len(video.index_entries)} frames")
     elif container.format.name == "avi":
         promised = float(video.frames * fraction(video.time_base))
     elif container.duration_estimation_method == "stream" and container.duration:
         promised = container.duration / av.time_base
     longest_gap = float(np.diff(sorted(shown)).max(initial=0) * fraction(video.time_base))
     if promised > held + max(longest_gap, float(1 / rate)) + _DURATION_SLACK:
-        raise OlivesError(f"{path}: the file is truncated: it ends at {held:.2f} s of {promised:.2f} s")
+        raise damaged(path, f"the file is truncated: it ends at {held:.2f} s of {promised:.2f} s")
     return shown

@@ -10,21 +10,26 @@ from natsort import natsort_keygen, ns
 from olives.core.errors import OlivesError, some
 from olives.core.outputs import results_mark
 
-IMAGE_SUFFIXES = frozenset({".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".ppm", ".pgm"})
+RAW_VIDEO_SUFFIXES = frozenset({".braw", ".r3d", ".crm", ".nev", ".cine", ".mlv", ".zraw"})
+RAW_PICTURE_SUFFIXES = frozenset(
+    {".dng", ".cr2", ".cr3", ".crw", ".arw", ".sr2", ".srf", ".nef", ".nrw", ".raf", ".orf", ".rw2", ".rwl", ".pef"}
+    | {".srw", ".x3f", ".3fr", ".iiq", ".gpr", ".ari", ".arx", ".raw"}
+)
+IMAGE_SUFFIXES = frozenset({".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".ppm", ".pgm", ".dpx", ".exr"})
 FRAME_SUFFIXES = IMAGE_SUFFIXES | {".npy"}
 VIDEO_SUFFIXES = frozenset(
     {".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".gif", ".mts", ".m2ts", ".ts", ".mxf", ".mpg", ".mpeg"}
     | {".wmv", ".asf", ".flv", ".ogv", ".3gp", ".y4m", ".dv", ".vob", ".h264", ".h265", ".hevc", ".nut"}
-    | {".mod", ".tod", ".m2t", ".m2v", ".insv", ".braw", ".r3d", ".crm"}
+    | {".mod", ".tod", ".m2t", ".m2v", ".insv"}
+    | RAW_VIDEO_SUFFIXES
 )
-OTHER_PICTURE_SUFFIXES = frozenset(
-    {".heic", ".heif", ".avif", ".jxl", ".jp2", ".exr", ".dpx", ".dng", ".tga", ".psd"}
-    | {".cr2", ".cr3", ".arw", ".nef", ".raf", ".orf", ".rw2"}
-)
+OTHER_PICTURE_SUFFIXES = RAW_PICTURE_SUFFIXES | {".heic", ".heif", ".avif", ".jxl", ".jp2", ".tga", ".psd"}
 """Pictures that olives neither reads nor writes. They are refused by name, never passed over or taken for folders."""
+UNWRITABLE_PICTURES = OTHER_PICTURE_SUFFIXES | {".pgm", ".npy"}
 
 _PICTURES = FRAME_SUFFIXES | OTHER_PICTURE_SUFFIXES
-_ARCHIVE_LITTER = "__MACOSX"
+_LITTER = {"__MACOSX", "THMBNL", "System Volume Information", "$RECYCLE.BIN"}
+"""Folders that archives, cameras and Windows leave on a card."""
 
 natural = natsort_keygen(alg=ns.IGNORECASE)
 """The sort key that puts 2 before 10."""
@@ -32,6 +37,13 @@ natural = natsort_keygen(alg=ns.IGNORECASE)
 
 def suffix(path: Path) -> str:
     return path.suffix.lower()
+
+
+def raw_error(path: Path) -> OlivesError:
+    return OlivesError(
+        f"{path}: it is camera RAW; export it from its maker's program or your editor, as ProRes or 16-bit TIFF, "
+        "and if that is in log, name its --transfer"
+    )
 
 
 def is_video(path: Path) -> bool:
@@ -51,7 +63,7 @@ def listing(folder: Path) -> tuple[list[Path], list[Path], list[Path]]:
     with os.scandir(folder) as entries:
         for entry in entries:
             path = folder / entry.name
-            if entry.name.startswith(".") or entry.name == _ARCHIVE_LITTER:
+            if entry.name.startswith(".") or entry.name in _LITTER:
                 continue
             if entry.is_dir():
                 folders.append(path)

@@ -28,7 +28,14 @@ class Png:
     """RGB triples; empty unless the samples are indices."""
 
 
-def encode(samples: npt.NDArray[Any], *, palette: bytes = b"", aspect: Fraction = Fraction(1)) -> bytes:
+def encode(
+    samples: npt.NDArray[Any],
+    *,
+    palette: bytes = b"",
+    aspect: Fraction = Fraction(1),
+    exif: bytes = b"",
+    icc: bytes = b"",
+) -> bytes:
     """A PNG of 8- or 16-bit RGB or grey, or of indices into a palette."""
     height, width = samples.shape[:2]
     rows = samples.astype(samples.dtype.newbyteorder(">"), order="C", copy=False).reshape(height, -1).view(np.uint8)
@@ -43,6 +50,7 @@ def encode(samples: npt.NDArray[Any], *, palette: bytes = b"", aspect: Fraction 
         chunks.append((b"PLTE", palette))
     if aspect != 1:
         chunks.append((b"pHYs", struct.pack(">IIx", aspect.numerator, aspect.denominator)))  # as FFmpeg reads it
+    chunks += [(b"eXIf", exif)] * bool(exif) + [(b"iCCP", b"ICC\0\0" + isal_zlib.compress(icc))] * bool(icc)
     chunks += [(b"IDAT", isal_zlib.compress(filtered.data, 1)), (b"IEND", b"")]
     parts = [SIGNATURE]
     for name, body in chunks:
@@ -53,6 +61,11 @@ def encode(samples: npt.NDArray[Any], *, palette: bytes = b"", aspect: Fraction 
             struct.pack(">I", isal_zlib.crc32(body, isal_zlib.crc32(name))),
         ]
     return b"".join(parts)
+
+
+def check_size(width: int, height: int) -> None:
+    if min(width, height) < 1 or width * height > MOST_PIXELS:
+        raise ValueError(f"the picture is {width}x{height}; the limit is {MOST_PIXELS:,} pixels")
 
 
 def aspect(data: bytes) -> Fraction:
@@ -69,8 +82,7 @@ def decode(data: bytes) -> Png | None:
     chunks = _chunks(data)
     try:
         width, height, depth, kind, interlaced = struct.unpack(">IIBB2xB", chunks[b"IHDR"][0])
-        if not 0 < width * height <= MOST_PIXELS:
-            raise ValueError(f"the picture is {width}x{height}; the limit is {MOST_PIXELS:,} pixels")
+        check_size(width, height)
         packed = depth in (1, 2, 4) and kind == _PALETTE
         if kind not in _CHANNELS or interlaced or b"eXIf" in chunks or not (packed or depth in (8, 16)):
             return None

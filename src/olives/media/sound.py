@@ -3,6 +3,7 @@
 import heapq
 import itertools
 from collections.abc import Iterator
+from contextlib import suppress
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from av.container import InputContainer, OutputContainer
 
 from olives.core.errors import log
 from olives.media.containers import fraction, open_video
+from olives.media.video import VideoClip
 
 # By container: the codecs that its players take as they are, and the encoder for all others.
 _PCM = {"pcm_s16le", "pcm_s16be", "pcm_s24le", "pcm_s24be", "pcm_s32le", "pcm_f32le"}
@@ -22,6 +24,7 @@ _SOUND = {
     "mov": ({"aac", "ac3", "alac", *_PCM}, "pcm_s24le"),
     "matroska": ({"aac", "mp3", "ac3", "eac3", "alac", "flac", "opus", "vorbis", *_PCM}, "flac"),
     "webm": ({"opus", "vorbis"}, "libopus"),
+    "mxf": (set(), "pcm_s24le"),
     "avi": (set(), "pcm_s16le"),  # it has no timestamps, so a late start must be filled with silence
 }
 _BITS_A_CHANNEL = 128_000
@@ -30,15 +33,17 @@ _PRE_ROLL = 1
 
 
 class Sound:
-    """The sound tracks of `source`. They are copied where they can be, and encoded anew where they are cut.
+    """The sound tracks of a clip. They are copied where they can be, and encoded anew where they are cut.
 
     The source's time `origin` is the output's time 0. `end` is given only for a cut.
     """
 
-    def __init__(self, source: Path, output: OutputContainer, origin: Fraction, end: Fraction | None) -> None:
-        self._output = output
+    def __init__(self, clip: VideoClip, output: OutputContainer, origin: Fraction, end: Fraction | None) -> None:
+        self._output, source = output, clip.path
         tracks = []
-        if output.format.name in _SOUND:
+        if clip.reading.salvage and end is None:
+            end = clip.time(len(clip))  # so that it is decoded, and its damage left out
+        if clip.has_sound and output.format.name in _SOUND:
             copied, encoder = _SOUND[output.format.name]
             with open_video(source) as (container, _):
                 for track in container.streams.audio:
@@ -56,6 +61,7 @@ class Sound:
             stream: Any = self._output.add_stream_from_template(track)
         else:
             plain = encoder.startswith(("pcm", "flac")) or (encoder == "aac" and track.cctx.rate == 44100)
+            plain &= self._output.format.name != "mxf"
             stream = self._output.add_stream(
                 encoder, track.cctx.rate if plain else 48000, layout=f"{track.cctx.channels}c"
             )
@@ -130,8 +136,7 @@ def _samples(
 
 def _decoded(container: InputContainer, track: AudioStream) -> Iterator[av.AudioFrame]:
     """A packet that cannot be decoded leaves a gap, as it does in a player."""
-    for packet in container.demux(track):
-        try:
-            yield from packet.decode()
-        except av.InvalidDataError:
-            continue
+    with suppress(av.InvalidDataError):  # the end of a file that is being salvaged
+        for packet in container.demux(track):
+            with suppress(av.InvalidDataError, av.PatchWelcomeError, av.PermissionError, av.ArgumentError):
+                yield from packet.decode()

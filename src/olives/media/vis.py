@@ -1,6 +1,7 @@
 """Masks in a YouTube-VIS JSON file."""
 
 import json
+import operator
 from collections import defaultdict
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -10,6 +11,7 @@ import numpy as np
 from olives.core.arrays import VOID, Mask
 from olives.core.errors import OlivesError
 from olives.media.masks import Masks
+from olives.media.png import check_size
 
 
 class VisMasks(Masks):
@@ -26,7 +28,8 @@ class VisMasks(Masks):
         self._ids = [track["object_id"] if self.has_ids else at for at, track in enumerate(tracks, 1)]
         categories = (str(names.get(track["category_id"], "")) for track in tracks)
         self.categories = {id_: name for id_, name in zip(self._ids, categories, strict=True) if id_ != VOID}
-        self._size = video["height"], video["width"]
+        self._size = operator.index(video["height"]), operator.index(video["width"])
+        check_size(*self._size[::-1])
         if len(tracks) >= VOID + self.has_ids:
             raise OlivesError(f"{path}: video {video['id']} has {len(tracks)} objects; the limit is {VOID - 1}")
         self._shapes = {frame.stem: [track["segmentations"][at] for track in tracks] for at, frame in enumerate(frames)}
@@ -43,6 +46,8 @@ class VisMasks(Masks):
                     shape = coco.merge(coco.frPyObjects(shape, *self._size))
                 elif isinstance(shape["counts"], list):
                     shape = coco.frPyObjects(shape, *self._size)
+                if tuple(shape["size"]) != self._size:
+                    raise ValueError("it has another size")
                 mask[coco.decode(shape) > 0] = id_
             except Exception as error:  # pycocotools raises bare Exceptions
                 raise OlivesError(f"{self.path}: the mask of object {id_} on frame {name} is damaged") from error
@@ -60,5 +65,5 @@ def read_vis(path: Path) -> list[VisMasks]:
         for track in content["annotations"] or []:
             tracks[track["video_id"]].append(track)
         return [VisMasks(path, video, tracks[video["id"]], names) for video in content["videos"]]
-    except (ValueError, LookupError, TypeError) as error:
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
         raise OlivesError(f"{path}: it is not valid YouTube-VIS JSON ({type(error).__name__}: {error})") from error

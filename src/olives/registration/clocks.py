@@ -1,11 +1,11 @@
 """What the cameras' own clocks say about which frames belong together."""
 
-import re
 from dataclasses import dataclass
 
 import numpy as np
 
 from olives.media.clip import ClipInfo
+from olives.media.timecode import DAY, seconds_of
 from olives.registration.resample import Floats
 from olives.registration.survey import Survey
 
@@ -59,20 +59,7 @@ def nominal_slope(low: Survey, normal: Survey) -> float:
 
 def timecode_offset(low: ClipInfo, normal: ClipInfo) -> int | None:
     """The bright frame on which the dark take starts, if both carry a timecode."""
-    starts = [_timecode_seconds(info) for info in (low, normal)]
+    starts = [seconds_of(info.timecode, info.rate) for info in (low, normal)]
     if starts[0] is None or starts[1] is None:
         return None
-    day = 24 * 3600
-    return round(((starts[0] - starts[1] + day / 2) % day - day / 2) * float(normal.rate))
-
-
-def _timecode_seconds(info: ClipInfo) -> float | None:
-    if not (match := re.fullmatch(r"(\d+):(\d\d):(\d\d)([:;.])(\d+)", info.timecode or "")):
-        return None
-    hours, minutes, seconds, frames = (int(match[group]) for group in (1, 2, 3, 5))
-    base, minutes = max(1, round(info.rate)), 60 * hours + minutes
-    count = (60 * minutes + seconds) * base + frames
-    if match[4] != ":":  # drop-frame skips two numbers in thirty, every minute but each tenth
-        count -= base // 15 * (minutes - minutes // 10)
-    # A dropped frame lowers a file's average rate, so use the standard rate nearest to it.
-    return count / min((base, base / 1.001), key=lambda rate: abs(rate - float(info.rate)))
+    return round(((starts[0] - starts[1] + DAY / 2) % DAY - DAY / 2) * float(normal.rate))

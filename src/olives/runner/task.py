@@ -14,6 +14,8 @@ class Outcome:
     """What the task's function returned, now or in an earlier run."""
     error: str | None = None
     resumed: bool = False
+    died: bool = False
+    """Its process was lost, which may have been no fault of the task's."""
 
 
 @dataclass(frozen=True)

@@ -33,8 +33,6 @@ class TrackerInfo:
     size: int = 1024
     """The side of the square that the network sees."""
     zoom: bool = False
-    own: Path | None = None
-    """Layers that take the place of the published ones."""
 
 
 def _sam2(variant: str) -> Weights:
@@ -74,5 +72,5 @@ def create_tracker(
     from olives.trackers.sam2 import Sam2Tracker, load_network
 
     return Sam2Tracker(
-        load_network(*files, info.size, device, precision, own=Path(weights) if weights else info.own), info.zoom
+        load_network(*files, info.size, device, precision, own=Path(weights) if weights else None), info.zoom
     )

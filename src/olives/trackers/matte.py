@@ -10,6 +10,7 @@ from olives.trackers.lens import Window
 
 _BAND, _LEAST_BAND = 0.004, 3
 """On each side of a mask's edge, this share of the frame's diagonal may be partly transparent."""
+_SOFT, _LEEWAY, _FALLING = 0.6, 0.7, 0.15
 _MOST_PAST, _SAME_COLOUR, _FLOW_SIDE = 0.6, 0.05, 640
 
 
@@ -34,9 +35,12 @@ class Matter:
             # A thin part has no inside, so its own middle has to tell its colour.
             core = (inward > band) | ((inward > 0) & (inward >= cv2.dilate(inward, np.ones((2 * band + 1,) * 2))))
             share, plainness = object_share(picture, core, outward > band, 1.5 * band, edge)
-            part, soft = alpha[place], cv2.GaussianBlur(alpha[place], (0, 0), 0.8)[edge]
-            weight = np.minimum(1, 2 * plainness) * (1 - ((inward + outward)[edge] / (band + 1)) ** 4)
-            part[edge] = soft + weight * ((share - 0.5).clip(-0.45, 0.45) / 0.9 + 0.5 - soft)
+            part, distance = alpha[place], (inward + outward)[edge] - 1
+            soft, doubt = cv2.GaussianBlur(part, (0, 0), _SOFT)[edge], 1 / np.maximum(plainness, 1e-6) - 1
+            # Colour counts as far as it is surer than the mask, which is the surer the further from its edge.
+            leeway = _LEEWAY * np.exp(-distance / (_FALLING * band))
+            change = (share - 0.5).clip(-0.47, 0.47) / 0.94 + 0.5 - soft
+            part[edge] = soft + change * leeway**2 / (leeway**2 + doubt**2)
             if self._last:
                 past, agreement = _moved(to_float(self._last[0][place]), self._last[1][place], picture)
                 part[edge] += (_MOST_PAST * agreement * (past - part))[edge]

@@ -3,8 +3,8 @@
 import itertools
 import os
 import tempfile
-from collections.abc import Callable, Collection, Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -14,13 +14,14 @@ from olives.core.errors import OlivesError
 from olives.core.methods import NONE, Method
 from olives.core.progress import track
 from olives.core.threads import prefetch
+from olives.core.weights import kept_by_user
 from olives.enhancers import Enhancer
+from olives.enhancers.around import enhanced_part
 from olives.media import Clip, Frame
-from olives.media.mask_formats import read_mask_file
-from olives.media.masks import write_mask
 from olives.trackers import DEFAULT, TRACKERS, create_tracker, external
 from olives.trackers.base import Prompt, Step
 from olives.trackers.external import Prompts
+from olives.trackers.keeping import Steps, tracked_in_parts
 
 _WEAR = 0.3
 """The share of the trust in a pass that it loses on a frame of which it is quite unsure."""
@@ -38,7 +39,9 @@ class MaskFrame:
 
 
 def parse_segmenter(text: str | os.PathLike[str] | None, *, allow_none: bool = False) -> Method:
-    return Method.parse(text or DEFAULT, "segmenter", [*TRACKERS, *[NONE] * allow_none])
+    method = Method.parse(text or DEFAULT, "segmenter", [*TRACKERS, *[NONE] * allow_none])
+    own = method.text in TRACKERS and kept_by_user(f"{TRACKERS[method.text].weights.repo}/model.safetensors")
+    return replace(method, options=method.options | {"base": str(own)}) if own else method  # so that its state tells
 
 
 def worn(trust: float, confidence: float) -> float:
@@ -46,25 +49,9 @@ def worn(trust: float, confidence: float) -> float:
     return trust * (1 - _WEAR * (1 - confidence))
 
 
-class _Pass:
-    """The steps of one direction. Their masks wait on disk."""
-
-    def __init__(self, folder: Path) -> None:
-        self._folder, self.confidence = folder, dict[int, dict[int, float]]()
-        folder.mkdir()
-
-    def add(self, index: int, step: Step) -> None:
-        write_mask(self._folder / f"{index}.png", step.mask)
-        self.confidence[index] = step.confidence
-
-    def step(self, index: int) -> Step:
-        return Step(read_mask_file(self._folder / f"{index}.png").values, self.confidence[index])
-
-    def trust(self, id_: int, frames: range) -> list[float]:
-        """On each of these frames, which lead away from a prompted one."""
-        return list(itertools.accumulate((self.confidence[index].get(id_, 1) for index in frames), worn, initial=1.0))[
-            1:
-        ]
+def _trust(steps: Steps, id_: int, frames: range) -> list[float]:
+    """On each of these frames, which lead away from a prompted one."""
+    return list(itertools.accumulate((steps.confidence(index).get(id_, 1) for index in frames), worn, initial=1.0))[1:]
 
 
 def track_clip(
@@ -77,12 +64,13 @@ def track_clip(
     enhancer: Callable[[], Enhancer] = lambda: iter,
     device: str | None = None,
     scratch: Path | None = None,
+    kept: Path | None = None,
     label: str = "Tracking",
 ) -> Iterator[MaskFrame]:
     """A mask for each frame of `span`, in order.
 
     A later prompt for an object corrects it. Between two prompts the object is tracked from each, and every frame goes
-    to the pass that is nearer and has been surer of itself.
+    to the pass that is nearer and has been surer of itself. Work on a long clip is `kept` there, for a later call.
     """
     prompted: dict[int, list[int]] = {}
     for index in sorted(prompts):
@@ -92,20 +80,24 @@ def track_clip(
     back = {id_: at for id_, at in prompted.items() if reach[id_] < at[-1]}
     first, turn = min(prompts), max((at[-1] for at in back.values()), default=-1)
 
-    def one_pass(frames: Iterable[Frame], given: Prompts) -> Iterator[tuple[int, Step]]:
-        frames = enhancer()(prefetch(frames))
+    def one_pass(frames: range, given: Prompts) -> Iterator[tuple[int, Step]]:
+        own = kept and kept / ("ahead" if frames.step > 0 else "behind")
+
+        def frames_of(part: range) -> Iterator[Frame]:
+            return enhanced_part(enhancer(), lambda some: prefetch(clip.walk(some)), frames, part, None)
+
         if method.kind == "python":
-            return external.run_object(method, frames, given)
+            return external.run_object(method, frames_of(frames), given)
         if method.kind == "cmd":
-            return external.run_program(method, frames, given, scratch)
+            return external.run_program(method, frames_of(frames), given, scratch)
         if method.kind == "folder":
             raise OlivesError(f"{method.text}: a folder of results can be scored by bench, but cannot track")
         tracker = create_tracker(method.text, weights=method.options.get("weights"), device=device)
-        return ((frame.index, tracker.step(frame.pixels, given.get(frame.index))) for frame in frames)
+        return tracked_in_parts(tracker, frames_of, frames, given, own)
 
     with tempfile.TemporaryDirectory(dir=scratch) as temporary:
-        forward = one_pass(clip.frames(first, span.stop), prompts)
-        ahead, behind = _Pass(Path(temporary, "ahead")), _Pass(Path(temporary, "behind"))
+        forward = one_pass(range(first, span.stop), prompts)
+        ahead, behind = Steps(Path(temporary, "ahead")), Steps(Path(temporary, "behind"))
         from_behind: dict[int, set[int]] = {}
         if back:
             for _ in track(range(first, turn + 1), f"{label}, up to frame {turn}", turn + 1 - first):
@@ -116,7 +108,7 @@ def track_clip(
                     given.setdefault(index, {})[id_] = Prompt(mask=inside)
             if given:
                 start, stop = min(reach[id_] for id_ in back), max(given) + 1
-                for found in track(one_pass(clip.backwards(start, stop), given), f"{label}, backwards", stop - start):
+                for found in track(one_pass(range(start, stop)[::-1], given), f"{label}, backwards", stop - start):
                     behind.add(*found)
             for id_, indices in back.items():
                 shown = {index for index, objects in given.items() if id_ in objects}
@@ -134,14 +126,14 @@ def track_clip(
 
 
 def _left_to_behind(
-    id_: int, reach: int, prompted: list[int], shown: set[int], ahead: _Pass, behind: _Pass
+    id_: int, reach: int, prompted: list[int], shown: set[int], ahead: Steps, behind: Steps
 ) -> set[int]:
     """The frames on which an object is taken from the backward pass. `shown` are the prompts that did not remove it."""
     chosen = set(range(reach, prompted[0]) if prompted[0] in shown else ())
     for before, after in itertools.pairwise(prompted):
         if after in shown:
             between = range(before + 1, after)
-            trusts = zip(between, ahead.trust(id_, between), behind.trust(id_, between[::-1])[::-1], strict=True)
+            trusts = zip(between, _trust(ahead, id_, between), _trust(behind, id_, between[::-1])[::-1], strict=True)
             chosen |= {at for at, early, late in trusts if late * (at - before) > early * (after - at)}
     return chosen
 

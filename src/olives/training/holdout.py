@@ -16,9 +16,10 @@ from olives.datasets.splits import splits_of
 from olives.datasets.trained import Learned, views_of
 from olives.media import Clip
 from olives.media.files import frame_files, named_clips
-from olives.media.images import read_image
-from olives.media.likeness import LIKE_VIEW, signature
+from olives.media.images import look_unrelated
+from olives.media.likeness import LIKE_VIEW
 from olives.media.pairing import check_pair
+from olives.media.photographs import are_photographs
 
 _HELD_SHARE, _MOST_HELD = 0.15, 24
 
@@ -70,7 +71,7 @@ def loose_footage(root: Path) -> Dataset:
     sequences: dict[str, Footage] = {}
     for name, path in named_clips(root).items():
         files = frame_files(path) if path.is_dir() else []
-        if len(files) > 1 and not _is_one_clip(files):
+        if len(files) > 1 and (are_photographs(files) or look_unrelated(files)):
             sequences |= {f"{name}/{file.name}": Footage(file) for file in files}
         else:
             sequences[name] = Footage(path)
@@ -111,13 +112,3 @@ def _scenes(shots: list[Shot]) -> Image:
     blocks = (slice(at, at + 256) for at in range(0, len(shots), 256))
     links = [sparse.csr_array((scenes[b, None] == scenes) | (views[b] @ views.T > LIKE_VIEW)) for b in blocks]
     return sparse.csgraph.connected_components(sparse.vstack(links), directed=False)[1]
-
-
-def _is_one_clip(files: list[Path]) -> bool:
-    likenesses = []
-    for at in np.unique(np.linspace(0, len(files) - 2, 5).astype(int)):
-        first, second = map(read_image, files[at : at + 2])
-        if first.shape != second.shape:
-            return False
-        likenesses.append(signature(first) @ signature(second))
-    return bool(np.median(likenesses) > 0.5)

@@ -41,7 +41,7 @@ def _step(gradient: Tensor, state: dict[str, Any]) -> Tensor:
         rows = gradient.movedim(axis, 0).flatten(1)
         covariance.addmm_(rows, rows.T, beta=_COVARIANCE, alpha=1 - _COVARIANCE)
     if not count:
-        bases += [torch.linalg.eigh(covariance.double())[1].flip(1).to(gradient) for covariance in covariances]
+        bases += [torch.linalg.eigh(covariance.cpu().double())[1].flip(1).to(gradient) for covariance in covariances]
         return torch.zeros_like(gradient)
 
     mean = state["mean"].lerp_(gradient, 1 - _MEAN)

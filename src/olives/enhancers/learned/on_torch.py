@@ -34,7 +34,7 @@ class Denoiser(nn.Module):
     def run(self, bands: Image, notes: Image) -> tuple[Image, Image]:
         """On one picture's arrays."""
         device = next(self.parameters()).device
-        with torch.inference_mode(), torch.autocast("cuda", torch.float16, enabled=device.type == "cuda"):
+        with torch.inference_mode(), torch.autocast(device.type, torch.float16, enabled=device.type != "cpu"):
             correction, doubt = self(*(torch.from_numpy(array)[None].to(device) for array in (bands, notes)))
         return correction[0].cpu().numpy(), doubt[0].cpu().numpy()
 

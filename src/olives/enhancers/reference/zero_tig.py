@@ -174,7 +174,7 @@ def _local_variance(x: Tensor) -> Tensor:
 
 
 def _same_texture(first: Tensor, second: Tensor) -> Tensor:
-    greys = (luminance(x.detach()).double() for x in (first, second))
+    greys = (luminance(x.detach() - x.mean().item()) for x in (first, second))
     a, b = ((_local_mean(x.square()) - _local_mean(x).square()).clamp(min=0) + 1e-9 for x in greys)
     return 2 * (a * b).sqrt() / (a + b + 1e-5) > _SAME_TEXTURE
 

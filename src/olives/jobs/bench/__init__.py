@@ -50,6 +50,7 @@ def bench(
     overwrite: bool = False,
     workers: int | None = None,
     timeout: float = DEFAULT_TIMEOUT,
+    ray: str | None = None,
 ) -> BenchResult:
     """Run enhancers and segmenters over a dataset, and write `results.json`, `results.csv` and `report.html`.
 
@@ -68,7 +69,7 @@ def bench(
     keys += tuple(key for key in choose(DEFAULT_METRICS) if METRICS[key].kind not in kinds)
     check_match(match)
     check_protocol(protocol)
-    runner = Runner(workers, timeout)
+    runner = Runner(workers, timeout, ray)
     found = open_dataset(dataset, low=low, normal=normal, masks=masks)
     plan = Plan(
         found,

@@ -14,7 +14,7 @@ from olives.datasets import Footage, Sequence
 from olives.datasets.clips import annotated_clips
 from olives.enhancers import Settings
 from olives.jobs.bench.plan import Enhanced, Made, Plan, Tracked, slug
-from olives.jobs.enhance import write_enhanced
+from olives.jobs.enhance import Work
 from olives.jobs.segment import written
 from olives.media.files import has_pictures, listing
 from olives.media.pairing import check_pair
@@ -42,7 +42,9 @@ def enhance_all(plan: Plan, runner: Runner) -> Enhanced:
             else:
                 recipe = Recipe("bench enhance", sequence.low.sources, [state, plan.device], sequence.low.path)
                 output = plan.place(f"enhanced/{slug(method.label)}/{sequence.name}", recipe)
-                work[key] = Task(output, partial(_enhance, sequence, method, plan.device), method.isolation)
+                work[key] = Task(
+                    output, partial(_enhance, sequence, method, plan.device, output.kept("parts")), method.isolation
+                )
     return _run(work, partial(runner.run, label="Enhancing", networks=True))
 
 
@@ -105,10 +107,10 @@ def _same_frames(path: Path, low: Footage) -> Footage:
     return Footage(path)
 
 
-def _enhance(sequence: Sequence, method: Method, device: str | None, path: Path) -> dict[str, Any]:
-    clip = sequence.low.open()
-    settings = Settings(device=device)
-    return write_enhanced(clip, range(len(clip)), method, settings, sequence.name, path, deep=False, as_frames=True)
+def _enhance(sequence: Sequence, method: Method, device: str | None, kept: Path, path: Path) -> dict[str, Any]:
+    clip, work = sequence.low.open(), Work(method, Settings(device=device))
+    notes = work.write(clip, range(len(clip)), sequence.name, kept, path, deep=False, as_frames=True)
+    return {key: notes[key] for key in ("frames", "seconds")}
 
 
 def _track(sequence: Sequence, footage: Footage, method: Method, device: str | None, path: Path) -> dict[str, Any]:

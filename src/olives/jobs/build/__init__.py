@@ -24,7 +24,7 @@ from olives.datasets.schema import (
 from olives.jobs.build.splitting import split_scenes, with_clips
 from olives.jobs.build.takes import SIDES, TakeJob
 from olives.jobs.tree import Item, JobResult, job_result
-from olives.media import StrPath, open_clip
+from olives.media import Reading, StrPath, open_clip
 from olives.media.files import existing
 from olives.media.images import encode_image
 from olives.registration import DEFAULT
@@ -48,9 +48,14 @@ def build(
     seed: int = 0,
     test_share: float = 0.3,
     method: str = DEFAULT,
+    transfer: str | None = None,
+    gamut: str | None = None,
+    lut: StrPath | None = None,
+    fps: float | str | None = None,
     overwrite: bool = False,
     workers: int | None = None,
     timeout: float = DEFAULT_TIMEOUT,
+    ray: str | None = None,
 ) -> BuildResult:
     """Register, crop, cut and split the takes that a manifest lists. Building again adds to a dataset.
 
@@ -58,12 +63,13 @@ def build(
         seed: decides the splits and the segmentation clips.
         test_share: of the frames, for the scenes whose split the manifest leaves open.
         method: of registration.
+        transfer, gamut, lut, fps: as for `enhance`, for the takes whose rows name none.
         overwrite: write every sequence again, even over frames that olives did not write. Masks are never touched.
     """
     check_options(method, None)
     if not 0 <= test_share <= 1:
         raise OlivesError(f"the test share must lie between 0 and 1, got {test_share}")
-    table, root, runner = existing(manifest), Path(output), Runner(workers, timeout)
+    table, root, runner = existing(manifest), Path(output), Runner(workers, timeout, ray)
     earlier, building = read_record(root), Building(seed=seed, test_share=test_share)
     if earlier.sequences and not earlier.building and not overwrite:
         raise OlivesError(f"{root / FILENAME}: olives did not build this dataset; pass --overwrite to add to it")
@@ -73,7 +79,7 @@ def build(
     by_take: dict[str, dict[str, Origin]] = defaultdict(dict)
     for name, origin in origins.items():
         by_take[origin.take][name] = origin
-    takes = read_manifest(table, origins.values())
+    takes = read_manifest(table, origins.values(), Reading.of(fps=fps, transfer=transfer, gamut=gamut, lut=lut))
     settled = earlier.sequences if earlier.building == building else {}
     splits = split_scenes(takes, settled, building)
 
@@ -149,7 +155,7 @@ def _bytes(take: Take) -> float:
     """From how well one frame of each camera compresses."""
     x0, y0, x1, y1 = take.crop.boxes(take.info.width, take.info.height)[0]
     a_pixel = 0.0
-    for clip in map(open_clip, (take.low, take.normal)):
+    for clip in (open_clip(side, take.reading) for side in (take.low, take.normal)):
         with suppress(OlivesError):  # the take's own task reports a damaged frame
             pixels = clip.frame(min(take.span[len(take.span) // 2], len(clip) - 1)).pixels
             a_pixel += len(encode_image(pixels, ".png", deep=clip.info.deep)) / pixels[..., 0].size

@@ -39,7 +39,7 @@ class TakeJob:
     def recipe(self) -> Recipe:
         take = self.take
         nd = take.nd if self.method == "paper" else None
-        settings = [take.name, take.cells, take.crop, take.offset, take.span, self.method, nd]
+        settings = [take.name, take.cells, take.crop, take.offset, take.span, self.method, nd, take.reading.state()]
         return Recipe("build", (take.low, take.normal), settings, stands_for=take.cells[0])
 
     def folder(self, side: str, name: str) -> Output:
@@ -47,7 +47,7 @@ class TakeJob:
 
     def __call__(self, path: Path) -> dict[str, Any]:
         take = self.take
-        low, normal = open_clip(take.low), open_clip(take.normal)
+        low, normal = open_clip(take.low, take.reading), open_clip(take.normal, take.reading)
         alignment = align(low, normal, method=self.method, nd=take.nd, offset=take.offset)
         places = [at for at, (dark, _) in enumerate(alignment.pairs) if dark in take.span]
         if not places:
@@ -95,6 +95,7 @@ class TakeJob:
         if (seen[2:] <= seen[:2]).any():
             raise OlivesError(f"{self.take.normal}: it does not see the region {box} of {self.take.low}")
         return Origin(
+            **self.take.reading.record(),
             take=self.take.name,
             low=self.take.cells[0],
             normal=self.take.cells[1],

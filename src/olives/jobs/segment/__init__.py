@@ -17,12 +17,13 @@ from olives.enhancers import parse_enhancer
 from olives.jobs.segment.drawing import matte_paths, write_matte, write_overlay
 from olives.jobs.segment.request import Request
 from olives.jobs.tree import Item, JobResult, job_result, mirror, run_items
-from olives.media import Source, StrPath, open_clip
+from olives.media import Reading, Source, StrPath, open_clip
+from olives.media.codecs import Encoding
 from olives.media.files import existing, listing, suffix
 from olives.media.masks import Masks, write_mask
 from olives.media.reader import is_path
-from olives.media.span import Time, select
-from olives.media.writer import Encoding, is_file_output
+from olives.media.span import Time
+from olives.media.writer import is_file_output
 from olives.runner import DEFAULT_TIMEOUT, Runner, Task
 from olives.trackers import doubt, fetch_weights
 from olives.trackers.passes import MaskFrame, parse_segmenter
@@ -49,12 +50,19 @@ def segment(  # type: ignore[misc]
     enhance: str | None = None,
     overlay: StrPath | None = None,
     alpha: StrPath | None = None,
+    transfer: str | None = None,
+    gamut: str | None = None,
+    lut: StrPath | None = None,
+    fps: float | str | None = None,
+    salvage: bool = False,
+    cfr: bool = False,
     start: Time = None,
     end: Time = None,
     device: str | None = None,
     overwrite: bool = False,
     workers: int | None = None,
     timeout: float = DEFAULT_TIMEOUT,
+    ray: str | None = None,
 ) -> JobResult | Iterator[MaskFrame]:
     """Follow objects through a clip.
 
@@ -77,9 +85,11 @@ def segment(  # type: ignore[misc]
     """
     mask_sources = [masks] if is_path(masks) or isinstance(masks, np.ndarray) else list(masks)  # type: ignore[arg-type]
     tracker = parse_segmenter(method)
+    reading = Reading.of(fps=fps, transfer=transfer, gamut=gamut, lut=lut, salvage=salvage)
     enhance = enhance or (tracker.options.get("enhance") if tracker.trained else None)
     request = Request(
-        source if is_path(source) else open_clip(source),
+        source if is_path(source) else open_clip(source, reading),
+        reading,
         tuple(existing(given) if is_path(given) else given for given in mask_sources),  # type: ignore[misc]
         existing(corrections) if is_path(corrections) else dict(corrections or {}),  # type: ignore[arg-type]
         from_clicks(boxes, points, exclude),
@@ -117,7 +127,7 @@ def segment(  # type: ignore[misc]
         own, tasks = request.of(item), list[tuple[Path, Path | None, int | None]]()
         if overlay:
             path = Path(overlay, f"{item.name}.mp4") if item.root else Path(overlay)
-            Encoding().check(path, len(select(open_clip(own.source), start, end)))
+            Encoding().check(path, len(own.opened()[1]))
             tasks.append((path, Path(overlay) if item.root else None, None))
         if alpha:
             paths = matte_paths(Path(alpha, item.name) if item.root else Path(alpha), own.objects())
@@ -127,8 +137,8 @@ def segment(  # type: ignore[misc]
         recipe = replace(recipe, sources=(*recipe.sources, item.output))
         return {
             replace(item, output=path): Task(
-                Output(path, replace(recipe, settings=[recipe.settings, id_]), overwrite, root),
-                partial(_draw, own, item, id_),
+                Output(path, replace(recipe, settings=[recipe.settings, id_, cfr]), overwrite, root),
+                partial(_draw, own, item, id_, cfr),
             )
             for path, root, id_ in tasks
         }
@@ -137,9 +147,10 @@ def segment(  # type: ignore[misc]
         for task in drawings(item).values():  # refuse a bad name now, not after the tracking
             task.output.finished()
         own = request.of(item)
-        return Task(Output(item.output, own.recipe("segment"), overwrite, item.root), partial(_write_masks, own, item))
+        target = Output(item.output, own.recipe("segment"), overwrite, item.root)
+        return Task(target, partial(_write_masks, own, item, target.kept("passes")))
 
-    runner = Runner(workers, timeout)
+    runner = Runner(workers, timeout, ray)
     in_worker = is_path(source) and any(m and m.needs_worker for m in (request.method, request.enhance))
     outcomes = run_items(items, tracking, "Tracking", runner, networks=True, in_worker=in_worker)
     later = {
@@ -151,14 +162,14 @@ def segment(  # type: ignore[misc]
     return job_result(output, outcomes)
 
 
-def _write_masks(request: Request, item: Item, path: Path) -> dict[str, Any]:
+def _write_masks(request: Request, item: Item, kept: Path, path: Path) -> dict[str, Any]:
     if is_file_output(path):
-        if suffix(path) != ".png" or len(select(open_clip(request.source), request.start, request.end)) > 1:
+        if suffix(path) != ".png" or len(request.opened()[1]) > 1:
             raise OlivesError(f"{item.output}: masks are a folder of PNG files; for a video of them, use --overlay")
         (found,) = request.track(item.name, path.parent)
         write_mask(path, found.mask)
         return {"frames": 1}
-    ledger, masks = doubt.Ledger(), request.track(item.name, path.parent)
+    ledger, masks = doubt.Ledger(), request.track(item.name, path.parent, kept)
     path.mkdir()
     with (path / doubt.FILENAME).open("w", encoding="utf-8", errors="replace") as file:
         write_csv(file, doubt.Entry._fields, (entry for found in written(path, masks) for entry in ledger.add(found)))
@@ -172,14 +183,13 @@ def written(folder: Path, masks: Iterator[MaskFrame]) -> Iterator[MaskFrame]:
         yield found
 
 
-def _draw(request: Request, item: Item, id_: int | None, path: Path) -> dict[str, Any]:
+def _draw(request: Request, item: Item, id_: int | None, cfr: bool, path: Path) -> dict[str, Any]:
     """One object's matte, or else the overlay."""
-    clip, masks = open_clip(request.source), Masks(item.output)
-    span = select(clip, request.start, request.end)
+    (clip, span), masks = request.opened(), Masks(item.output)
     frames = request.enhancer(clip, span, path.parent)(prefetch(clip.frames(span.start, span.stop)))
     found = map(masks.read, masks.names if item.output.is_file() else [clip.name(index) for index in span])
     if id_ is None:
-        write_overlay(path, clip, span, frames, found, item.name)
+        write_overlay(path, clip, span, frames, found, item.name, cfr)
     else:
-        write_matte(path, clip, span, frames, (mask == id_ for mask in found), f"{item.name}, matte {id_}")
+        write_matte(path, clip, span, frames, (mask == id_ for mask in found), f"{item.name}, matte {id_}", cfr)
     return {"frames": len(span)}

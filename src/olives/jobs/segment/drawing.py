@@ -9,17 +9,20 @@ from olives.core.arrays import Mask, to_float
 from olives.core.errors import OlivesError
 from olives.core.progress import track
 from olives.media import Clip, Frame
+from olives.media.codecs import Encoding
 from olives.media.files import suffix
 from olives.media.palette import overlay
-from olives.media.writer import WITH_ALPHA, is_file_output, write_clip
+from olives.media.writer import is_file_output, write_clip
 from olives.trackers.matte import Matter
 
 
 def write_overlay(
-    path: Path, clip: Clip, span: range, frames: Iterable[Frame], masks: Iterable[Mask], label: str
+    path: Path, clip: Clip, span: range, frames: Iterable[Frame], masks: Iterable[Mask], label: str, cfr: bool
 ) -> None:
     drawn = (frame.showing(overlay(frame.pixels, mask)) for frame, mask in zip(frames, masks, strict=True))
-    write_clip(path, track(drawn, f"{label}, overlay", len(span)), clip, span=span, deep=False)
+    write_clip(
+        path, track(drawn, f"{label}, overlay", len(span)), clip, span=span, deep=False, encoding=Encoding(cfr=cfr)
+    )
 
 
 def matte_paths(path: Path, ids: Iterable[int]) -> dict[int, Path]:
@@ -32,7 +35,7 @@ def matte_paths(path: Path, ids: Iterable[int]) -> dict[int, Path]:
 
 
 def write_matte(
-    path: Path, clip: Clip, span: range, frames: Iterable[Frame], insides: Iterable[Mask], label: str
+    path: Path, clip: Clip, span: range, frames: Iterable[Frame], insides: Iterable[Mask], label: str, cfr: bool
 ) -> None:
     """A movie holds the picture with straight alpha. A folder holds the alpha alone."""
     movie = is_file_output(path)
@@ -44,5 +47,5 @@ def write_matte(
             yield frame.showing(np.dstack([to_float(frame.pixels), alpha]) if movie else alpha)
 
     write_clip(
-        path, track(mattes(), label, len(span)), clip, span=span, deep=True, encoding=WITH_ALPHA if movie else None
+        path, track(mattes(), label, len(span)), clip, span=span, deep=True, encoding=Encoding(cfr=cfr, alpha=movie)
     )

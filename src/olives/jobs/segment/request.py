@@ -10,9 +10,10 @@ from olives.core.arrays import Mask
 from olives.core.errors import OlivesError, log, some
 from olives.core.methods import Method
 from olives.core.outputs import Recipe
+from olives.core.sources import own_code
 from olives.enhancers import Enhancer, enhancer_before_tracking
 from olives.jobs.tree import Item, recipe_for
-from olives.media import Clip, open_clip
+from olives.media import Clip, Reading, open_clip
 from olives.media.masks import ArrayMasks, Masks, object_ids, place_masks
 from olives.media.span import Time, select
 from olives.trackers import Prompt
@@ -23,6 +24,7 @@ from olives.trackers.prompts import check_in_clip, from_masks
 @dataclass(frozen=True)
 class Request:
     source: Any
+    reading: Reading
     masks: tuple[Path | Mask, ...]
     corrections: Path | dict[int, Mask]
     clicks: dict[int, dict[int, Prompt]]
@@ -45,7 +47,16 @@ class Request:
 
     def recipe(self, job: str) -> Recipe:
         methods = [method and method.state() for method in (self.method, self.enhance)]
-        settings = [repr(self.clicks), self.both_ways, methods, self.start, self.end, self.device]
+        settings = [
+            repr(self.clicks),
+            self.both_ways,
+            methods,
+            own_code("enhancer"),
+            self.start,
+            self.end,
+            self.device,
+            self.reading.state(),
+        ]
         return recipe_for(job, [self.source, *self.masks, *filter(None, [self.corrections])], settings)
 
     def enhancer(self, clip: Clip, span: range, scratch: Path | None) -> Enhancer:
@@ -68,14 +79,18 @@ class Request:
         check_in_clip(prompts, clip, span)
         return prompts
 
-    def objects(self) -> set[int]:
-        clip = open_clip(self.source)
-        return set().union(*self.prompts(clip, select(clip, self.start, self.end)).values())
+    def opened(self) -> tuple[Clip, range]:
+        clip = open_clip(self.source, self.reading)
+        return clip, select(clip, self.start, self.end)
 
-    def track(self, label: str = "Tracking", scratch: Path | None = None) -> Iterator[MaskFrame]:
+    def objects(self) -> set[int]:
+        return set().union(*self.prompts(*self.opened()).values())
+
+    def track(
+        self, label: str = "Tracking", scratch: Path | None = None, kept: Path | None = None
+    ) -> Iterator[MaskFrame]:
         """Check every prompt now, and track as the masks are asked for."""
-        clip = open_clip(self.source)
-        span = select(clip, self.start, self.end)
+        clip, span = self.opened()
         prompts = self.prompts(clip, span)
         both_ways = {id_ for objects in (prompts if self.both_ways else self.clicks).values() for id_ in objects}
         enhancer = partial(self.enhancer, clip, span, scratch)
@@ -88,6 +103,7 @@ class Request:
             enhancer=enhancer,
             device=self.device,
             scratch=scratch,
+            kept=kept,
             label=label,
         )
 

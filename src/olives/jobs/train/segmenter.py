@@ -24,7 +24,7 @@ def course(request: Request) -> Course:
         raise OlivesError(f"{method.label} cannot be trained; choose from {', '.join(TRACKERS)}")
     if (request.patch or 32) % 32:
         raise OlivesError(f"the patch of {method.label} must divide by 32, got {request.patch}")
-    own = Path(method.options["weights"]) if "weights" in method.options else TRACKERS[method.text].own
+    own = Path(method.options["weights"]) if "weights" in method.options else None
     named = request.enhance or method.options.get("enhance")
     enhance = parse_enhancer(named) if named else None
     cameras, dataset = request.cameras(), request.dataset()

@@ -1,6 +1,5 @@
 """What is remembered of one object, and for how long."""
 
-from collections import deque
 from typing import NamedTuple
 
 from torch import Tensor
@@ -24,14 +23,15 @@ class Bank:
 
     def __init__(self, recent_maps: int, recent_pointers: int) -> None:
         self._prompted: list[Memory] = []
-        self._maps: deque[Tensor] = deque(maxlen=recent_maps)
-        self._pointers: deque[Tensor] = deque(maxlen=recent_pointers)
+        self._maps: list[Tensor] = []
+        self._pointers: list[Tensor] = []
+        self._most = recent_maps, recent_pointers
 
     def add(self, memory: Memory, *, prompted: bool) -> None:
         """Keep a memory. There must be one for every frame from the first prompt on."""
         if not prompted:
-            self._maps.appendleft(memory.tokens)
-            self._pointers.appendleft(memory.pointer)
+            self._maps = [memory.tokens, *self._maps][: self._most[0]]
+            self._pointers = [memory.pointer, *self._pointers][: self._most[1]]
             return
         self._prompted.append(memory)
         if len(self._prompted) > MOST_PROMPTED:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -80,6 +81,15 @@ class Sam2Tracker:
     def forget(self, id_: int) -> None:
         """Stop following an object."""
         del self._objects[id_]
+
+    def save(self, path: Path) -> None:
+        torch.save((self._objects, self._frame, self._whole), path)
+
+    def restore(self, path: Path) -> None:
+        """Go on from where a tracker of the same network was saved."""
+        arrays = [np.ndarray, np.dtype, np.dtypes.Float64DType, np.zeros(0).__reduce__()[0]]
+        with torch.serialization.safe_globals([_Object, Bank, Memory, Lens, Zoom, Window, *arrays]):  # type: ignore[list-item]
+            self._objects, self._frame, self._whole = torch.load(path, self.network.device, weights_only=True)
 
     def _check(self, image: Image, prompts: Mapping[int, Prompt]) -> None:
         *_, width, height = self._whole
