@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo docs test lint
 
 demo: .venv/installed
 	$(BIN)/olives demo
 
-test: lint
+test: lint docs
 	$(BIN)/pytest -n 2 --dist worksteal
+
+docs: .venv/installed
+	$(BIN)/mkdocs build --strict --quiet
 
 lint: .venv/installed
 	$(BIN)/ruff check .

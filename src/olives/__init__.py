@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from olives.jobs.stats import stats as stats
     from olives.jobs.train import train as train
     from olives.media import Frame as Frame
+    from olives.media import Reading as Reading
     from olives.media import open_clip as open_clip
     from olives.metrics import EnhanceMetrics as EnhanceMetrics
     from olives.metrics import VosMetrics as VosMetrics
@@ -62,6 +63,7 @@ _HOMES = {
     "Degradation": "degradation",
     "EnhanceMetrics": "metrics",
     "Frame": "media",
+    "Reading": "media",
     "Prompt": "trackers",
     "VosMetrics": "metrics",
 }

@@ -95,6 +95,7 @@ def test_it_learns_from_bright_footage_and_only_the_fine_encoder_and_refiner_are
     result = olives.train("matcher", "bright", "out", variant="clean", steps=60, patch=64)
     assert result.scores[1] > result.scores[0] + 5
     assert load_file("out/weights.safetensors").keys() == load_file(SHIPPED).keys()
+    assert all(values.isfinite().all() for values in load_file(SHIPPED).values())
     assert {name.split(".")[0] for name in load_file(SHIPPED)} == {"encoder", "refiner"}
 
 

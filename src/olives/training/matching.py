@@ -13,7 +13,7 @@ from torch.nn import functional
 from olives.core.arrays import Image
 from olives.degradation import Degradation
 from olives.registration.networks.base import Guess, Network, Pyramid, as_batch, resized
-from olives.training.loop import Lesson, draws
+from olives.training.loop import Lesson, draws, save_weights
 from olives.training.scenes import Random
 from olives.training.stereo import Draw, degraded, two_cameras
 
@@ -86,7 +86,7 @@ class MatcherLesson(Lesson):
         return 100 * float((known < 1).sum() / max(1, len(known)))
 
     def save(self, path: Path) -> None:
-        self._network.save(path)
+        save_weights(self._network.learned(), path)
 
     def _examples(self, draw: Draw, count: int, random: Random) -> list[tuple[list[Image], Image]]:
         """For each: A and B, as they are and through each of two cameras; and the truth."""

@@ -9,7 +9,6 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 import torch
-from safetensors.torch import save_file
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -59,10 +58,6 @@ class Network(nn.Module):
 
     def learned(self) -> nn.Module:
         return nn.ModuleDict(dict(zip(("encoder", "refiner"), self.learners(), strict=True)))
-
-    def save(self, path: Path, dtype: torch.dtype = torch.float32) -> None:
-        state = self.learned().state_dict().items()
-        save_file({name: (x.to(dtype) if x.is_floating_point() else x).cpu().contiguous() for name, x in state}, path)
 
     def restore(self, path: Path) -> None:
         try:
