@@ -17,6 +17,7 @@ from olives.annotations.review import Review, queued, review_of
 from olives.annotations.sheet import Action, ConflictError
 from olives.annotations.store import Store
 from olives.datasets import Footage, Sequence
+from olives.media.masks import write_mask
 
 
 def patch(x, y=5):
@@ -70,7 +71,7 @@ def test_a_tab_cannot_replace_what_it_has_not_seen_nor_can_a_second_process_open
             stroke(sheet, 0, 1, x, base=base)
         with pytest.raises(ConflictError):
             stroke(sheet, 0, 1, 50, tab="two", base=base)
-        assert np.array_equal(sheet.page(0).mask == 1, patch(20))
+        assert np.array_equal(sheet.page(0).mask == 1, patch(10) | patch(20))
         with pytest.raises(OlivesError, match="another olives process"):
             desk_at()
 
@@ -145,3 +146,54 @@ def test_categories_go_to_the_datasets_description_and_leave_the_rest_of_it():
         assert desk.add_object(desk.sheet("a", 0), "lemur") == 2
     described = json.loads(Path("d/dataset.json").read_text())["sequences"]
     assert described["a"] == {"nd": 1.8, "objects": {"2": "lemur"}} and described["b"]["split"] == "test"
+
+
+def test_a_stroke_changes_only_its_own_pixels():
+    squares(frames=1)
+    with desk_at() as desk:
+        stroke(sheet := desk.sheet("a", 0), 0, 1, 0), stroke(sheet, 0, 1, 40)
+        edits.draw(sheet, 0, 1, patch(46), Action("stroke", "ann", "one"), erasing=True)
+        assert np.array_equal(sheet.page(0).mask, (patch(0) | patch(40)) & ~patch(46))
+
+
+def test_a_removed_object_leaves_no_blank_truth_behind():
+    squares(frames=1)
+    with desk_at() as desk:
+        stroke(sheet := desk.sheet("a", 0), 0, 2, 0)
+        edits.remove(sheet, 2, Action("remove", "ann", "one"))
+        assert not visible("d/masks")
+        sheet.travel(Action("", "ann", "one"), back=True)
+        assert np.array_equal(load("d/masks/a/00000.png"), 2 * patch(0))
+
+
+def test_records_follow_their_pictures_when_a_frame_is_deleted():
+    squares(frames=4)
+    with desk_at() as desk:
+        stroke(desk.sheet("a", 0), 3, 1, 0)
+    Path("d/low/a/00000.png").unlink(), Path("d/normal/a/00000.png").unlink()
+    with desk_at() as desk:
+        sheet = desk.sheet("a", 0)
+        assert sheet.facts(2).marks[1].author == "ann" and sheet.history() == (None, None)
+
+
+@pytest.mark.parametrize("change", ["category", "file"])
+def test_an_approval_ends_with_a_new_category_or_another_programs_mask(change):
+    squares(frames=2)
+    with desk_at() as desk:
+        desk.name_objects("a", {1: "car"})
+        stroke(sheet := desk.sheet("a", 0), 0, 1, 0)
+        for status, user in (("drawn", "ann"), ("reviewed", "bo"), ("approved", "bo")):
+            sheet.move(status, user)
+        assert sheet.review().status == "approved"
+        desk.name_objects("a", {1: "boat"}) if change == "category" else write_mask(
+            Path("d/masks/a/00000.png"), patch(9).astype("u1")
+        )
+        assert olives.stats("d", "s").stats["annotation"]["splits"].popitem()[1]["clips"]["drawn"] == 1
+        assert sheet.review().status == "drawn"
+
+
+def test_stats_knows_the_annotations_of_a_lone_clip():
+    save_frames("lone", [np.zeros((120, 160, 3), "u1")] * 2)
+    with desk_at("lone") as desk:
+        stroke(desk.sheet("lone", 0), 0, 1, 0)
+    assert olives.stats("lone", "s").stats["annotation"]["verified_share"] == 1

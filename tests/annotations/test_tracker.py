@@ -12,6 +12,7 @@ from olives.annotations.marks import Clicks
 from olives.annotations.propagation import propagate
 from olives.annotations.sheet import Action
 from olives.annotations.timeline import next_doubtful, timeline
+from olives.media.masks import write_mask
 
 pytestmark = pytest.mark.usefixtures("quick_tracker")
 
@@ -47,6 +48,7 @@ def test_only_what_a_correction_can_change_is_tracked_again():
         sheet = desk.sheet("a", 0)
         edits.draw(sheet, 0, 1, truth[0] == 1, person())
         assert len(list(steps(desk, sheet))) == 13 and not list(steps(desk, sheet))
+        edits.clear(sheet, [10], 1, person())
         edits.draw(sheet, 10, 1, truth[10] == 2, person())
         assert 7 <= len(list(steps(desk, sheet))) <= 9 and not list(steps(desk, sheet))
         followed = [iou(sheet.page(at).mask == 1, truth[at] == 2) > 0.85 for at in sheet.span]
@@ -87,6 +89,7 @@ def test_a_file_of_boxes_annotates_a_dataset_and_a_second_run_does_nothing():
         ("a,9,1,1,1,5,5", "no clip of a holds frame 9"),
         ("a,0,2,1,1,500,5", "reaches outside"),
         ("a,0,2,1,1,five,5", "x1: 'five' is not a number"),
+        ("a,0,2,0.1,0.1,0.4,0.5", "smaller than a pixel"),
         ("a,0,1,2,2,9,9", "another box"),
     ],
 )
@@ -96,3 +99,36 @@ def test_a_bad_row_is_named_before_any_work(row, message):
     with pytest.raises(olives.OlivesError, match=rf"boxes\.csv, line 3: .*{message}"):
         olives.propagate("d", "boxes.csv")
     assert not visible("d/masks")
+
+
+def test_a_second_run_moves_only_its_own_boxes_and_keeps_a_persons_corrections():
+    squares(frames=1)
+    table = "sequence,frame,object,x0,y0,x1,y1,class\na,0,1,2.0e+01,20,56,56,Car\na,0,2,100,70,130,{},NA\n"
+    Path("boxes.csv").write_text(table.format(100))
+    olives.propagate("d", "boxes.csv")
+    with desk_at() as desk:
+        assert desk.categories("a") == {1: "car"}
+        sheet = desk.sheet("a", 0)
+        desk.assistant.prompt(sheet, desk.views(sheet.part), 0, 1, Clicks(box=(18, 18, 58, 58)), person())
+        desk.name_objects("a", {1: "boat"})
+    Path("boxes.csv").write_text(table.format(102))
+    olives.propagate("d", "boxes.csv")
+    with desk_at() as desk:
+        assert [mark.clicks.box[3] for mark in desk.sheet("a", 0).facts(0).marks.values()] == [58, 102]
+        assert desk.categories("a") == {1: "boat"}
+
+
+@pytest.mark.parametrize("folder", ["d/masks/a", "given/a"])
+def test_an_object_that_given_masks_leave_out_is_not_painted_in(folder):
+    truth = squares(frames=3)
+    Path(folder).mkdir(parents=True)
+    for at, mask in enumerate(truth):
+        write_mask(Path(folder, f"{at:05d}.png"), mask * (mask == 1) * np.uint8(at != 1))
+    if folder == "given/a":
+        olives.import_masks("d", "given", made_by="person")
+    Path("boxes.csv").write_text("sequence,frame,object,x0,y0,x1,y1\na,0,2,100,70,130,100\n")
+    olives.propagate("d", "boxes.csv")
+    with desk_at() as desk:
+        desk.propagate(desk.sheet("a", 0), None, "ann")
+        desk.stop()
+    assert np.unique(load("d/masks/a/00001.png")).tolist() == [0, 2]

@@ -42,6 +42,11 @@ def test_no_path_leads_out_of_the_dataset(port):
     assert status(port, "/api/picture?sequence=a&start=0&view=dark&frame=-1") == 400
 
 
+def test_a_tab_of_another_dataset_is_refused(port):
+    assert status(port, "/api/mask?sequence=a&start=0&frame=0") == 200
+    assert status(port, "/api/mask?sequence=a&start=0&frame=0&project=other") == 400
+
+
 def test_a_port_that_is_taken_gets_one_message(port):
     squares("e", 1)
     result = cli("annotate", "e", "--port", port, "--no-browser")

@@ -1,16 +1,18 @@
 """A table of boxes, for annotating without the browser."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from olives.annotations.desk import Desk
 from olives.annotations.marks import Clicks
+from olives.annotations.project import CATEGORIES
 from olives.core.errors import OlivesError
 from olives.core.tables import Row, read_table
 from olives.trackers import check_prompts
 
 _CORNERS = ("x0", "y0", "x1", "y1")
+_NUMBER, _NO_CATEGORY = r"\d+([.,]\d*)?([eE][-+]?\d\d?)?", ("na", "n/a", "#n/a", "nan", "null", "none", "-")
 COLUMNS = ("sequence", "frame", "object", *_CORNERS)
 
 
@@ -19,16 +21,19 @@ class Box:
     frame: int
     id: int
     clicks: Clicks
-    category: str | None
+    category: str
+    origin: str = field(compare=False)
 
 
 def read_boxes(path: Path, desk: Desk) -> dict[tuple[str, int], list[Box]]:
     """By clip. Every row is checked against its footage."""
     boxes, seen, categories = dict[tuple[str, int], list[Box]](), dict[object, Box](), dict[object, str]()
+    used = [name for sequence in desk.dataset.sequences for name in desk.categories(sequence).values()]
+    spelt = dict.fromkeys(_NO_CATEGORY, "") | {name.casefold(): name for name in (*CATEGORIES, *used)}
     for row in read_table(path, COLUMNS):
         try:
-            key, box = _box(row, desk)
-            if box.category and categories.setdefault((key[0], box.id), box.category).lower() != box.category.lower():
+            key, box = _box(row, desk, spelt, f"{path}, line {row.line}")
+            if box.category and categories.setdefault((key[0], box.id), box.category) != box.category:
                 raise OlivesError(f"object {box.id} of {key[0]} has another category further up")
             if (first := seen.setdefault((key[0], box.frame, box.id), box)).clicks != box.clicks:
                 raise OlivesError(f"object {box.id} has another box on frame {box.frame} further up")
@@ -41,16 +46,23 @@ def read_boxes(path: Path, desk: Desk) -> dict[tuple[str, int], list[Box]]:
     return boxes
 
 
-def _box(row: Row, desk: Desk) -> tuple[tuple[str, int], Box]:
+def _box(row: Row, desk: Desk, spelt: dict[str, str], origin: str) -> tuple[tuple[str, int], Box]:
     if missing := [column for column in COLUMNS if column not in row.cells]:
         raise OlivesError(f"the {missing[0]} cell is empty")
     given = row.cells["sequence"].replace("\\", "/")
     alike = [name for name in desk.dataset.sequences if name.casefold() == given.casefold()]
     if (name := alike[0] if len(alike) == 1 else given) not in desk.dataset.sequences:
         raise OlivesError(f"{desk.dataset.root} has no sequence called {given!r}")
-    frame, id_ = (_number(row, column, r"\d+([.,]0*)?", "whole number") for column in ("frame", "object"))
-    x0, y0, x1, y1 = (_number(row, column, r"-?\d+([.,]\d*)?", "number") for column in _CORNERS)
-    box = Box(int(frame), int(id_), Clicks(box=(x0, y0, x1, y1)), row.cells.get("category"))
+    frame, id_ = (_number(row, column, _NUMBER, "whole number") for column in ("frame", "object"))
+    if frame % 1 or id_ % 1:
+        raise OlivesError("the frame and the object must be whole numbers")
+    x0, y0, x1, y1 = (_number(row, column, rf"-?{_NUMBER}", "number") for column in _CORNERS)
+    if 0 < min(x1 - x0, y1 - y0) < 1:
+        raise OlivesError("the box is smaller than a pixel; give its corners in pixels")
+    category = next((row.cells[column] for column in ("category", "class", "label") if column in row.cells), "")
+    box = Box(
+        int(frame), int(id_), Clicks(box=(x0, y0, x1, y1)), spelt.setdefault(category.casefold(), category), origin
+    )
     for key, part in desk.parts.items():
         if key[0] == name and box.frame in desk.sheet(*key).span:
             info = desk.views(part).dark.info

@@ -10,7 +10,7 @@ from olives.annotations.assist import Assistant
 from olives.annotations.files import MaskFiles
 from olives.annotations.project import Part, parts_of
 from olives.annotations.propagation import Background, propagate
-from olives.annotations.review import REFINED_SHARE, queued
+from olives.annotations.review import REFINED_SHARE, keep_review, queued, review_of
 from olives.annotations.sheet import Action, Sheet
 from olives.annotations.store import Store
 from olives.annotations.views import Views
@@ -79,11 +79,13 @@ class Desk:
         """The clips to refine. A share or a seed that is given is remembered."""
         if share is not None and not 0 <= share <= 1:
             raise OlivesError(f"the share to refine must lie between 0 and 1, got {share}")
-        for name, value in (("share", share), ("seed", seed)):
-            if value is not None:
-                self.store.rows("replace into settings values (?, ?)", name, value)
-        settings = dict(self.store.rows("select * from settings"))
-        return queued(self.parts.values(), settings.get("share", REFINED_SHARE), settings.get("seed", 0))
+        return queued(self.parts.values(), self.setting("share", share, REFINED_SHARE), self.setting("seed", seed, 0))
+
+    def setting(self, name: str, value: object = None, default: object = None) -> Any:
+        """A value that is given is remembered."""
+        if value is not None:
+            self.store.rows("replace into settings values (?, ?)", name, value)
+        return next(iter(self.store.rows("select value from settings where name = ?", name)), [default])[0]
 
     def categories(self, name: str) -> dict[int, str]:
         return self._categories[name]
@@ -94,6 +96,10 @@ class Desk:
             record = read_record(self.dataset.root)
             about = record.sequences.get(name) or self.dataset.sequences[name].about
             objects = dict(sorted((self._categories[name] | about.objects | categories).items()))
+            if any(objects[id_] != old for id_, old in self._categories[name].items() if old):
+                for part in (part for key, part in self.parts.items() if key[0] == name):
+                    if (review := review_of(self.store, part)).is_passed:
+                        keep_review(self.store, part, review.changed_by(self.user))
             if objects != about.objects:
                 sequences: dict[str, SequenceRecord] = record.sequences | {
                     name: about.model_copy(update={"objects": objects})

@@ -19,9 +19,13 @@ def with_object(mask: Mask, id_: int, inside: Image, spared: Iterable[int] = ())
     return changed
 
 
-def draw(sheet: Sheet, index: int, id_: int, inside: Image, action: Action, base: str | None = None) -> None:
+def draw(
+    sheet: Sheet, index: int, id_: int, stroke: Image, action: Action, base: str | None = None, *, erasing: bool = False
+) -> None:
+    """Only the pixels under the stroke change, whatever has reached the frame since the person saw it."""
     with sheet.changing(action):
         page = sheet.claim(index, action, base)
+        inside = (page.mask == id_) & ~stroke if erasing else (page.mask == id_) | stroke
         if not np.array_equal(mask := with_object(page.mask, id_, inside), page.mask):
             sheet.put(index, page, mask, page.facts.marks | {id_: Mark(made_by="person", author=action.user)}, action)
 
@@ -60,4 +64,5 @@ def _remark(sheet: Sheet, frames: Iterable[int], id_: int, action: Action, mark:
         for index in frames:
             page = sheet.page(index)
             marks = {other: made for other, made in (page.facts.marks | {id_: mark}).items() if made}
-            sheet.put(index, page, page.mask * (page.mask != id_) if erase else page.mask, marks, action)
+            mask = page.mask * (page.mask != id_) if erase else page.mask
+            sheet.put(index, page, mask if marks or mask.any() else None, marks, action)

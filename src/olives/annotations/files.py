@@ -8,7 +8,7 @@ from isal import isal_zlib
 
 from olives.annotations.store import Store
 from olives.core.arrays import VOID, Mask, size_text
-from olives.core.errors import OlivesError
+from olives.core.errors import OlivesError, log
 from olives.datasets import Sequence
 from olives.media import Clip
 from olives.media.files import has_pictures
@@ -27,6 +27,7 @@ class MaskFiles:
         assert sequence.mask_folder is not None
         self._store, self._sequence, self._clip, self._folder = store, sequence, clip, sequence.mask_folder
         store.name_of(self.path(0))
+        self._follow_frames()
 
     def path(self, index: int) -> Path:
         return self._folder / f"{self._clip.name(index)}.png"
@@ -69,6 +70,25 @@ class MaskFiles:
             for index in self._foreign:
                 self._store.write(self.path(index), self.read(index)[0])
         self._foreign.clear()
+
+    def _follow_frames(self) -> None:
+        """If frame files have come or gone, records move with their pictures. The history cannot."""
+        store, name = self._store, self._sequence.name
+        if not (rows := store.rows("select * from frames where sequence = ?", name)):
+            return
+        places = {f"{stem}.png": index for index, stem in enumerate(self._clip.names())}
+        moved = {row[1]: places.get(row[2].rpartition("/")[2]) for row in rows}
+        if all(old == new for old, new in moved.items()):
+            return
+        with store.changing():
+            for table in ("frames", "steps"):
+                store.rows(f"delete from {table} where sequence = ?", name)
+            for _, old, *rest in (row for row in rows if moved[row[1]] is not None):
+                store.rows("insert into frames values (?, ?, ?, ?, ?, ?, ?, ?, ?)", name, moved[old], *rest)
+            for id_, old in store.rows("select id, frame from notes where sequence = ?", name):
+                if moved.get(old) is not None:
+                    store.rows("update notes set frame = ? where id = ?", moved[old], id_)
+        log.warning("%s: its frames have changed, so earlier steps cannot be undone", self._clip.path)
 
     @cached_property
     def _foreign(self) -> dict[int, tuple[Masks, str]]:

@@ -33,6 +33,8 @@ class _Given:
     placed: dict[int, str] = field(default_factory=dict)
     shift: int = 0
     """Added to its ids, where the file numbers each video's objects from 1."""
+    ids: set[int] = field(default_factory=set)
+    """Where one of these is not in a mask, it is known to be absent."""
 
 
 def import_into(desk: Desk, source: Path, made_by: Maker, overwrite: bool) -> int:
@@ -41,6 +43,7 @@ def import_into(desk: Desk, source: Path, made_by: Maker, overwrite: bool) -> in
     for video in track(videos, "Checking", len(videos)):
         for _, index, page, mask in _frames(desk, video):
             origin = video.masks.origin(video.placed[index])
+            video.ids.update(object_ids(mask))
             if mask.shape != page.mask.shape:
                 raise OlivesError(f"{origin}: it is {size_text(mask)}, but the frames are {size_text(page.mask)}")
             if not overwrite and (page.facts.marks or page.mask.any()) and not np.array_equal(mask, page.mask):
@@ -53,7 +56,7 @@ def import_into(desk: Desk, source: Path, made_by: Maker, overwrite: bool) -> in
             if page.content is None or not np.array_equal(mask, page.mask):
                 action = actions.setdefault(sheet, Action("import", desk.user, "import"))
                 with sheet.changing(action):
-                    sheet.put(index, page, mask, dict.fromkeys(object_ids(mask), Mark(made_by=made_by)), action)
+                    sheet.put(index, page, mask, dict.fromkeys(sorted(video.ids), Mark(made_by=made_by)), action)
                 changed += 1
         named = {id_ + video.shift: name for id_, name in video.categories.items() if name and 0 < id_ < VOID}
         desk.name_objects(video.sequence, named if overwrite else named | desk.categories(video.sequence))
@@ -77,7 +80,7 @@ def _matched(desk: Desk, source: Path) -> list[_Given]:
     videos = []
     for video in given:
         part = names.get(video.name) or names.get(video.name.rpartition("/")[2])
-        if part is None and len(given) == len(desk.dataset.sequences) == 1:
+        if part is None and desk.dataset.layout == "clips" and len(given) == len(desk.dataset.sequences) == 1:
             part = next(iter(names.values()))
         if part is None:
             continue

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from olives.annotations.store import FILENAME
 from olives.core.errors import OlivesError
 from olives.datasets import Dataset, Footage, Sequence, open_dataset
 from olives.datasets.layouts import is_dataset
@@ -35,6 +36,9 @@ class Part:
         name = self.sequence.name.replace("/", "_")
         return name if self.stop is None else f"{name}_{self.start:05d}-{self.stop - 1:05d}"
 
+    def holds(self, index: int) -> bool:
+        return self.start <= index < (self.stop or index + 1)
+
     def span(self, length: int) -> range:
         if (self.stop or length) > length:
             raise OlivesError(
@@ -52,6 +56,10 @@ def parts_of(dataset: Dataset, sequences: list[Sequence] | None = None) -> list[
     return parts
 
 
+def work_beside(footage: Path) -> Path:
+    return footage.resolve().with_name(f"{footage.resolve().name}-annotations")
+
+
 def open_footage(
     source: StrPath,
     *,
@@ -66,9 +74,10 @@ def open_footage(
         if work:
             raise OlivesError(f"{path}: it is a dataset, so its masks are kept in it, and not in {work}")
         return open_dataset(path, low=low, normal=normal, masks=masks)
-    clips, whole = named_clips(path), path.resolve()
-    root = Path(work) if work else whole.with_name(f"{whole.name}-annotations")
-    if root.resolve().is_relative_to(whole):
+    if (path / FILENAME).is_file():
+        raise OlivesError(f"{path}: it holds the annotations of some footage; name that footage instead")
+    clips, root = named_clips(path), Path(work) if work else work_beside(path)
+    if root.resolve().is_relative_to(path.resolve()):
         raise OlivesError(f"{root}: it lies inside the input {path}; choose another folder")
     twins = named_clips(existing(normal)) if normal else {}
     dataset, described = Dataset(root, "clips", {}), read_record(root).sequences

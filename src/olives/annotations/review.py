@@ -25,6 +25,10 @@ class Review(Record):
     reviewer: str | None = None
     approver: str | None = None
 
+    @property
+    def is_passed(self) -> bool:
+        return self.status in ("reviewed", "approved")
+
     def changed_by(self, user: str) -> "Review":
         """A reviewer may mend a drawn clip. Any later change needs another review."""
         if self.status != "open":
@@ -72,9 +76,10 @@ def queued(parts: Iterable[Part], share: float, seed: int) -> set[tuple[str, int
 def tally(root: Path, parts: Iterable[Part]) -> dict[str, Counter[str]]:
     """For each split: the masks by who made them, those that people verified, and the clips by their status.
 
-    A mask file that has changed since the editor wrote it counts for nothing.
+    A mask file that has changed since the editor wrote it counts for nothing, and ends its clip's review.
     """
     frames: dict[str, list[tuple[int, Counter[str]]]] = {}
+    changed: dict[str, list[int]] = {}
     query = "select sequence, frame, file, digest, marks, shapes, reviewed from frames"
     for name, index, file, written, marks, shapes, reviewed in read_rows(root, query):
         if (root / file).is_file() and checksum((root / file).read_bytes()) == written:
@@ -82,12 +87,15 @@ def tally(root: Path, parts: Iterable[Part]) -> dict[str, Counter[str]]:
             present = [made.get(id_, UNKNOWN) for id_ in SHAPES.validate_json(shapes)]
             verified = ["verified" for mark in present if reviewed or mark.is_verified]
             frames.setdefault(name, []).append((index, Counter([*verified, *(mark.made_by for mark in present)])))
+        elif reviewed and written != checksum(None):
+            changed.setdefault(name, []).append(index)
     states = {(name, start): text for name, start, text in read_rows(root, "select * from reviews")}
     totals: dict[str, Counter[str]] = {}
-    for part in parts if frames else ():
+    for part in parts if frames or changed else ():
         total = totals.setdefault(part.split or "", Counter())
-        total[Review.model_validate_json(states.get(part.key, "{}")).status] += 1
+        review = Review.model_validate_json(states.get(part.key, "{}"))
+        total["drawn" if any(map(part.holds, changed.get(part.sequence.name, ()))) else review.status] += 1
         for index, counts in frames.get(part.sequence.name, ()):
-            if part.start <= index < (part.stop or index + 1):
+            if part.holds(index):
                 total.update(counts)
     return totals

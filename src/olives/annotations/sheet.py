@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
 from olives.annotations.files import MaskFiles, checksum
 from olives.annotations.marks import MARKS, SHAPES, UNKNOWN, Marks, Shapes, marks_text, shapes_of
 from olives.annotations.project import Part
-from olives.annotations.review import Status, keep_review, review_of
+from olives.annotations.review import Review, Status, keep_review, review_of
 from olives.annotations.store import Store
 from olives.core.arrays import Mask
 from olives.core.errors import OlivesError
@@ -36,6 +37,8 @@ class Facts:
     """Where that was."""
     ours: bool = False
     """The file is as the editor wrote it."""
+    foreign: bool = False
+    """There is a file, and it is not."""
 
     @property
     def stamp(self) -> str:
@@ -67,6 +70,32 @@ class Sheet:
         self._known: dict[int, tuple[str, Facts]] = {}
 
     def page(self, index: int) -> Page:
+        page = self._read(index)
+        return replace(page, facts=self._completed(page.facts))
+
+    def facts(self, index: int) -> Facts:
+        return self._completed(self._stored(index))
+
+    def review(self) -> Review:
+        """It ends if another program changes a mask."""
+        with self.store.lock:
+            if (review := review_of(self.store, self.part)).is_passed:
+                query = "select frame from frames where sequence = ? and reviewed"
+                seen = {index for (index,) in self.store.rows(query, self.part.sequence.name)}
+                if any((facts := self._stored(at)).foreign or (at in seen and not facts.ours) for at in self.span):
+                    keep_review(self.store, self.part, review := review.changed_by(""))
+            return review
+
+    def _completed(self, facts: Facts) -> Facts:
+        """A mask from elsewhere also says which of its source's objects are not there."""
+        return replace(facts, marks=dict.fromkeys(self._given_ids, UNKNOWN) | facts.marks) if facts.foreign else facts
+
+    @cached_property
+    def _given_ids(self) -> list[int]:
+        marks = (self._stored(index).marks for index in self.span)
+        return sorted({id_ for made in marks for id_, mark in made.items() if mark.made_by == "unknown"})
+
+    def _read(self, index: int) -> Page:
         if index not in self.span:
             raise OlivesError(f"{self.part.name} has frames {self.span[0]} to {self.span[-1]}, and no frame {index}")
         with self.store.lock:
@@ -76,13 +105,13 @@ class Sheet:
                 facts = Facts(MARKS.validate_json(marks), SHAPES.validate_json(shapes), rest[0], rest[1], ours=True)
                 return Page(mask, facts, content)
         shapes = shapes_of(mask)
-        return Page(mask, Facts(dict.fromkeys(shapes, UNKNOWN), shapes, digest(shapes)), content)
+        return Page(mask, Facts(dict.fromkeys(shapes, UNKNOWN), shapes, digest(shapes), foreign=bool(content)), content)
 
-    def facts(self, index: int) -> Facts:
+    def _stored(self, index: int) -> Facts:
         with self.store.lock:
             state = fingerprint(self._files.path(index))
             if self._known.get(index, [None])[0] != state:
-                self._known[index] = state, self.page(index).facts
+                self._known[index] = state, self._read(index).facts
             return self._known[index][1]
 
     @contextmanager
@@ -105,9 +134,9 @@ class Sheet:
             raise ConflictError(f"Frame {index} was changed in another tab or program")
         return page
 
-    def put(self, index: int, page: Page, mask: Mask, marks: Marks, action: Action) -> None:
-        """Within `changing`: replace the frame's `page`."""
-        same = np.array_equal(mask, page.mask) and page.content is not None
+    def put(self, index: int, page: Page, mask: Mask | None, marks: Marks, action: Action) -> None:
+        """Within `changing`: replace the frame's `page`. With no mask, the frame is not annotated any more."""
+        same = mask is not None and np.array_equal(mask, page.mask) and page.content is not None
         if same and marks == page.facts.marks:
             return
         if action.id is None:
@@ -116,12 +145,12 @@ class Sheet:
             ((action.id,),) = self.store.rows(query, *self.part.key, action.label)
             old = "select id from steps where sequence = ? and start = ? order by id desc limit -1 offset ?"
             self.store.rows(f"delete from steps where id in ({old})", *self.part.key, MOST_STEPS)
-        content = page.content if same else encode_mask(mask)
+        content = page.content if same else None if mask is None else encode_mask(mask)
         self.store.rows(
             "insert into changes select ?1, ?, ?, ?, ?, ? where exists (select 1 from steps where id = ?1)",
             *(action.id, index, page.content, content, marks_text(page.facts.marks), marks_text(marks)),
         )
-        self._write(index, page, content, mask, marks, action)
+        self._write(index, page, content, np.zeros_like(page.mask) if mask is None else mask, marks, action)
 
     def history(self) -> tuple[tuple[int, str] | None, tuple[int, str] | None]:
         """The id and the label of the step that undo would take back, and of the one that redo would make again."""
@@ -152,9 +181,9 @@ class Sheet:
 
     def move(self, status: Status, user: str) -> None:
         with self.changing(action := Action(status, user)):
-            review = review_of(self.store, self.part).moved(status, user)
+            review = self.review().moved(status, user)
             for index in self.span if status == "reviewed" else ():
-                if not (page := self.page(index)).facts.ours and page.content:
+                if (page := self.page(index)).facts.foreign:
                     self._write(index, page, page.content, page.mask, page.facts.marks, action)
             if status in ("open", "reviewed"):
                 query = "update frames set reviewed = ? where sequence = ? and frame between ? and ?"

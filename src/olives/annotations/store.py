@@ -38,6 +38,10 @@ commit;
 """
 
 
+class UnwrittenError(OlivesError):
+    """A change is recorded, but one of its files could not be written yet."""
+
+
 class Store:
     """One process at a time has it open, on any number of threads."""
 
@@ -105,7 +109,7 @@ class Store:
         pending = self.rows("select file, content from pending order by content is null")
         for name, content in pending:
             path = self.root / self.name_of(self.root / name)
-            with _naming(path):
+            with _naming(path, UnwrittenError):
                 if content is None:
                     path.unlink(missing_ok=True)
                     with suppress(OSError):
@@ -140,8 +144,8 @@ def _format_of(database: sqlite3.Connection, root: Path) -> int:
 
 
 @contextmanager
-def _naming(path: Path) -> Iterator[None]:
+def _naming(path: Path, kind: type[OlivesError] = OlivesError) -> Iterator[None]:
     try:
         yield
     except (sqlite3.Error, OSError) as error:
-        raise OlivesError(f"{path}: {getattr(error, 'strerror', None) or error}") from error
+        raise kind(f"{path}: {getattr(error, 'strerror', None) or error}") from error

@@ -13,10 +13,12 @@ from starlette.background import BackgroundTask
 
 from olives.annotations import edits
 from olives.annotations.desk import Desk
-from olives.annotations.review import Review, review_of, reviews
+from olives.annotations.review import Review, reviews
 from olives.annotations.sheet import ConflictError, Sheet
+from olives.annotations.store import UnwrittenError
 from olives.annotations.timeline import next_doubtful, timeline
 from olives.core.errors import OlivesError, describe, unknown
+from olives.core.outputs import digest
 from olives.editor import messages as said
 from olives.editor.guard import Guard
 from olives.media.images import encode_image
@@ -25,6 +27,8 @@ from olives.media.palette import VIVID
 _STATIC = {path.name: path for path in Path(__file__).with_name("static").iterdir()}
 _TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
 """Windows keeps these in its registry, where some programs spoil them."""
+
+_STATUSES: dict[type, int] = {ConflictError: 409, UnwrittenError: 507}
 
 Json = dict[str, Any]
 
@@ -38,9 +42,19 @@ def _sheet(request: Request, sequence: str, start: int) -> Sheet:
     return _desk(request).sheet(sequence, start)
 
 
+def _identity(desk: Desk) -> str:
+    return digest(str(desk.dataset.root.resolve()))[:12]
+
+
+def _same_project(request: Request, project: str | None = None) -> None:
+    """A tab can outlive its server, and find another one on the same port."""
+    if project not in (None, _identity(_desk(request))):
+        raise OlivesError("Another dataset is open at this address. Open this tab's own again, or reload the page")
+
+
 Open = Annotated[Desk, Depends(_desk)]
 Clip = Annotated[Sheet, Depends(_sheet)]
-routes = APIRouter(prefix="/api")
+routes = APIRouter(prefix="/api", dependencies=[Depends(_same_project)])
 
 
 def create_app(desk: Desk, categories: Sequence[str], queue: Collection[tuple[str, int]]) -> Guard:
@@ -58,7 +72,7 @@ def create_app(desk: Desk, categories: Sequence[str], queue: Collection[tuple[st
     @app.exception_handler(OlivesError)
     @app.exception_handler(OSError)
     def refuse(_: Request, error: Exception) -> Response:
-        return JSONResponse({"error": describe(error)}, 409 if isinstance(error, ConflictError) else 400)
+        return JSONResponse({"error": describe(error)}, _STATUSES.get(type(error), 400))
 
     return Guard(app)
 
@@ -73,8 +87,8 @@ def project(desk: Open, request: Request) -> Json:
     ]
     used = sorted({name for sequence in desk.dataset.sequences for name in desk.categories(sequence).values() if name})
     categories = list(dict.fromkeys([*request.app.state.categories, *used]))
-    name = desk.dataset.root.resolve().name
-    return {"name": name, "user": desk.user, "clips": clips, "categories": categories, "colours": VIVID.tolist()}
+    about = {"id": _identity(desk), "name": desk.dataset.root.resolve().name, "user": desk.user}
+    return about | {"clips": clips, "categories": categories, "colours": VIVID.tolist()}
 
 
 @routes.get("/clip")
@@ -93,7 +107,7 @@ def clip(desk: Open, sheet: Clip) -> Json:
             "categories": desk.categories(sheet.part.sequence.name),
             "timeline": timeline(sheet),
             "stamps": [sheet.facts(index).stamp for index in sheet.span],
-            "review": review_of(desk.store, sheet.part).model_dump(),
+            "review": sheet.review().model_dump(),
             "notes": desk.notes(sheet),
             "undo": undo,
             "redo": redo,
@@ -125,7 +139,8 @@ def doubtful(sheet: Clip, frame: int, back: bool = False) -> Json:
 def draw(desk: Open, sheet: Clip, stroke: said.Stroke) -> Response:
     info = desk.views(sheet.part).dark.info
     action = stroke.action(f"stroke on frame {stroke.frame}")
-    edits.draw(sheet, stroke.frame, stroke.object, stroke.inside(info.height, info.width), action, stroke.base)
+    covered = stroke.covered(info.height, info.width)
+    edits.draw(sheet, stroke.frame, stroke.object, covered, action, stroke.base, erasing=stroke.erasing)
     return mask(sheet, stroke.frame)
 
 

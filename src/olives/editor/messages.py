@@ -33,9 +33,10 @@ class OnObject(Message):
 
 class Stroke(OnObject):
     runs: list[Count]
-    """Off and on the object by turns."""
+    """Off and on the stroke by turns."""
+    erasing: bool
 
-    def inside(self, height: int, width: int) -> Image:
+    def covered(self, height: int, width: int) -> Image:
         if sum(self.runs) != height * width:
             raise OlivesError(f"the mask does not fit the {width}x{height} frame")
         return np.repeat(np.arange(len(self.runs)) % 2 == 1, self.runs).reshape(height, width)

@@ -66,14 +66,26 @@ def propagate(
 
 def _from_boxes(desk: Desk, sheet: Sheet, boxes: list[Box]) -> int:
     views, action = desk.views(sheet.part), Action("boxes from a file", desk.user, "boxes")
-    desk.name_objects(sheet.part.sequence.name, {box.id: box.category for box in boxes if box.category})
-    for box in boxes:
-        mark = sheet.facts(box.frame).marks.get(box.id)
-        moved = mark and mark.clicks and mark.clicks != box.clicks and not (mark.clicks.points or mark.clicks.negative)
-        if mark is None or not mark.is_fixed or (moved and not mark.kept):
+    name, ids = sheet.part.sequence.name, set()
+    for box in boxes:  # only what an earlier table put there is replaced
+        box_key, category_key = f"box {box.id} {box.frame} {name}", f"category {box.id} {name}"
+        mark, earlier = sheet.facts(box.frame).marks.get(box.id), desk.setting(box_key)
+        has = mark and mark.clicks and mark.clicks.model_dump_json()
+        if (
+            mark is None
+            or not mark.is_fixed
+            or (has and has == earlier and mark.clicks != box.clicks and not mark.kept)
+        ):
             desk.assistant.prompt(sheet, views, box.frame, box.id, box.clicks, action)
             desk.assistant.refine(sheet, views, box.frame, box.id, action)
-    steps = propagation(sheet, views, desk.assistant.tracker, {box.id for box in boxes}, action)
+        elif earlier is None and mark.clicks != box.clicks:
+            log.warning("%s: skipped, as object %d has a mask on frame %d already", box.origin, box.id, box.frame)
+            continue
+        desk.setting(box_key, box.clicks.model_dump_json())
+        ids.add(box.id)
+        if box.category and desk.categories(name).get(box.id) in (None, "", desk.setting(category_key)):
+            desk.name_objects(name, {box.id: desk.setting(category_key, box.category)})
+    steps = propagation(sheet, views, desk.assistant.tracker, ids, action)
     return sum(1 for _ in track(steps, sheet.part.name))
 
 

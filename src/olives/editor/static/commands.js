@@ -159,7 +159,8 @@ addEventListener("keydown", (event) => {
 // A control that kept the focus after a click would take Space and the arrows for itself.
 addEventListener("click", (event) => {
   if (event.detail) event.target.closest("button, [type=range], [type=checkbox], summary")?.blur();
-  if (event.target.dataset?.do) run(event.target.dataset.do);
+  const name = event.target.dataset?.do;
+  if (name && !(name === "advance" && event.detail > 1)) run(name); // a double click must not also approve
 });
 addEventListener("change", (event) => event.target.matches("select") && event.target.blur());
 

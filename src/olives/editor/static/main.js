@@ -39,8 +39,8 @@ const project = (state.project = await ask("project"));
 document.title = `${project.name} · olives`;
 $("#project").textContent = project.name;
 $("#category").append(...categoryOptions());
-$("#user").value = sessionStorage.getItem(`name of ${project.user}`) ?? project.user;
-$("#user").onchange = () => sessionStorage.setItem(`name of ${project.user}`, $("#user").value);
+$("#user").value = localStorage.getItem(`name of ${project.user}`) ?? project.user;
+$("#user").onchange = () => localStorage.setItem(`name of ${project.user}`, $("#user").value);
 showModes();
 poll();
 

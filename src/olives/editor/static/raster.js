@@ -6,7 +6,7 @@ export function fromRuns({ values, ends }) {
   return labels;
 }
 
-/** The lengths of the runs off and on an object, by turns. */
+/** The lengths of the runs off and on a label, by turns. */
 export function toRuns(labels, id) {
   const runs = [];
   for (let at = 0; at < labels.length; ) {
@@ -23,11 +23,12 @@ export function toRuns(labels, id) {
 export class Canvas {
   /** Erasing takes away only the object itself. */
   constructor(labels, width, id, erasing) {
-    Object.assign(this, { labels, width, height: labels.length / width, id, erasing, changed: false });
+    Object.assign(this, { labels, width, height: labels.length / width, id, erasing, changed: false, covered: new Uint8Array(labels.length) });
   }
 
   set(x, y) {
     const at = y * this.width + x;
+    this.covered[at] = 1;
     if ((this.labels[at] === this.id) !== this.erasing) return;
     this.labels[at] = this.erasing ? 0 : this.id;
     this.changed = true;

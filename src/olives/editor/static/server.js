@@ -7,6 +7,7 @@ const RETRY_MS = 1500, KEEPALIVE_BYTES = 60000;
 
 export async function request(name, query = {}, body = undefined, part = state.part) {
   const place = part ? { sequence: part.sequence, start: part.start } : {};
+  if (state.project) place.project = state.project.id;
   const text = body && JSON.stringify({ user: $("#user").value.trim() || state.project.user, tab: TAB, ...body });
   const options = body && {
     method: "POST",
@@ -24,7 +25,7 @@ export async function request(name, query = {}, body = undefined, part = state.p
 
 export const ask = async (...given) => (await request(...given)).json();
 
-let last = Promise.resolve(), waiting = 0, decide = null;
+let last = Promise.resolve(), waiting = 0, decide = null, isLost = false;
 export const isBusy = () => waiting > 0;
 export const isStuck = () => !$("#failure").hidden;
 
@@ -32,7 +33,9 @@ export const isStuck = () => !$("#failure").hidden;
 export function inTurn(work) {
   waiting += 1;
   showState();
-  const result = last.then(work).finally(() => {
+  const done = last.then(work);
+  done.then(() => (isLost = false), ({ status }) => (isLost = !status || status >= 500));
+  const result = done.finally(() => {
     waiting -= 1;
     showState();
     if (!waiting) emit("settled");
@@ -51,7 +54,8 @@ export async function persist(send) {
       } catch (error) {
         const conflict = error.status === 409;
         $("#failure span").textContent = `Not saved. ${error.message}.`;
-        $("[data-do=retry]").textContent = conflict ? "Replace it with mine" : "Try again";
+        $("[data-do=retry]").textContent = conflict ? "Add my stroke to it" : "Try again";
+        $("[data-do=discard]").hidden = error.status === 507; // it is recorded, and only its file is missing
         $("#failure").hidden = false;
         showState();
         const again = await new Promise((resolve) => {
@@ -70,7 +74,7 @@ export async function persist(send) {
 export const answer = (again) => decide?.(again);
 
 function showState() {
-  $("#saved").textContent = isStuck() ? "Not saved" : waiting ? "Saving…" : "Saved";
+  $("#saved").textContent = isStuck() ? "Not saved" : waiting ? "Saving…" : isLost ? "Not saved" : "Saved";
 }
 
 addEventListener("beforeunload", (event) => isBusy() && event.preventDefault());

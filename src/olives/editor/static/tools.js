@@ -29,12 +29,12 @@ async function withObject() {
   return state.object;
 }
 
-function save(page, object, part) {
-  const runs = toRuns(page.labels, object), take = pageTaker(page.index), frame = page.index;
+function save(page, { id: object, erasing, covered }, part) {
+  const runs = toRuns(covered, 1), take = pageTaker(page.index), frame = page.index;
   return inTurn(async () => {
     const reply = await persist(async (insist) => {
       const base = insist ? (await ask("mask", { frame }, undefined, part)).revision : page.revision;
-      return ask("draw", {}, { frame, object, runs, base }, part);
+      return ask("draw", {}, { frame, object, runs, erasing, base }, part);
     });
     page.held -= 1;
     page.stamp = null;
@@ -46,7 +46,7 @@ function paint(page, object, erasing) {
   page.held += 1;
   state.showMask = true;
   const canvas = new Canvas(page.labels, state.clip.width, object, erasing), part = state.part;
-  return { canvas, finish: () => (canvas.changed ? save(page, object, part) : (page.held -= 1)) };
+  return { canvas, finish: () => (canvas.changed ? save(page, canvas, part) : (page.held -= 1)) };
 }
 
 function strokeTo(stroke, point) {

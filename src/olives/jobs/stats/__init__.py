@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from olives.annotations.project import open_footage, work_beside
 from olives.core.errors import OlivesError, log
 from olives.core.outputs import Output, Recipe, refuse_inputs
 from olives.datasets import open_dataset
@@ -38,7 +39,9 @@ def stats(
     timeout: float = DEFAULT_TIMEOUT,
 ) -> StatsResult:
     """Describe a dataset as the paper does, in `stats.json`, `report.html` and a dataset card, `card.md`."""
-    found, root = open_dataset(dataset, low=low, normal=normal, masks=masks), Path(output)
+    is_annotated = Path(dataset).resolve().name and work_beside(Path(dataset)).is_dir()
+    found = (open_footage if is_annotated else open_dataset)(dataset, low=low, normal=normal, masks=masks)
+    root = Path(output)
     recipe = Recipe(f"stats of {found.root.resolve()}")
     numbers, report, card = (
         Output(root / name, recipe, overwrite, root) for name in ("stats.json", "report.html", "card.md")
