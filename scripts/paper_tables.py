@@ -61,7 +61,10 @@ def segmentation(args, length):
         segmenters=segmenters,
         metrics="psnr,j,f,b",
     )
-    measured = {entry.name: figures(entry.overall, MASK_KEYS) for entry in found.results.segmentation}
+    measured = {
+        entry.name: " / ".join(f"{100 * entry.overall[key]:.1f}" for key in MASK_KEYS)
+        for entry in found.results.segmentation
+    }
     yield beside("segmentation", "Segmentation, test split: J&F / J / F / B", measured)
 
 

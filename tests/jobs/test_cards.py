@@ -167,3 +167,60 @@ def test_salvage_keeps_what_can_be_decoded(clips, name):
     frames = decoded("out.mov", 320, 240)
     assert 30 <= len(frames) == clip.frames < 50 and np.abs(frames[:30].astype(int) - whole[:30]).mean() < 3
     assert np.abs(sound("out.mov")[:7000]).mean() > 0.05
+
+
+def test_mxf_keeps_the_frames_that_outlast_their_sound():
+    ffmpeg("-f lavfi -i testsrc2=s=64x48:r=25:d=1 -f lavfi -i sine=d=0.3 -c:v prores -c:a pcm_s16le a.mov")
+    olives.enhance("a.mov", "b.mxf", method="none")
+    assert len(times("b.mxf")) == 25
+
+
+@pytest.mark.parametrize(
+    ("options", "timecode"), [({}, "01:00:00:22"), ({"cfr": True, "start": "01:00:01:00"}, "01:00:01:00")]
+)
+def test_timecode_counts_on_through_dropped_frames(options, timecode):
+    gap = "-vf select=not(between(n\\,10\\,18)) -fps_mode vfr"
+    ffmpeg("-f lavfi -i testsrc2=s=64x48:r=25:d=1.32", gap, "-timecode 01:00:00:22 -c:v prores a.mov")
+    olives.enhance("a.mov", "b.mov", method="none", **options)
+    assert tags("b.mov")["timecode"] == timecode
+
+
+@pytest.mark.parametrize(
+    ("layout", "output"), [("quad", "b.mov"), ("3.0", "b.mp4"), ("4.0", "b.webm"), ("quad", "b.mxf")]
+)
+def test_cut_sound_keeps_each_channel_apart(layout, output):
+    pitches = [400, 600, 800, 1000][: 3 + (layout != "3.0")]
+    tones = "|".join(f"sin(2*PI*{pitch}*t)/2" for pitch in pitches)
+    ffmpeg(f"-f lavfi -i testsrc2=s=64x48:d=1 -f lavfi -i aevalsrc={tones}:c={layout}:s=48000:d=1 -c:a pcm_s16le a.mov")
+    olives.enhance("a.mov", output, method="none", start="1f")
+    samples = np.frombuffer(ffmpeg("-i", output, "-f f32le -"), "<f4").reshape(-1, len(pitches))[4800:28800]
+    assert np.abs(np.fft.rfft(samples, axis=0))[np.array(pitches) // 2] / 6000 == pytest.approx(
+        np.eye(len(pitches)), abs=0.1
+    )
+
+
+def test_what_is_said_of_a_cards_videos_leaves_its_photographs_alone():
+    (exif := PIL.Image.Exif())[306] = "2026:05:04 03:02:01"
+    Path("card/stills").mkdir(parents=True)
+    for at, image in enumerate(darken(pan(2))):
+        PIL.Image.fromarray(image).save(f"card/stills/{at}.JPG", exif=exif)
+    ffmpeg("-f lavfi -i testsrc2=s=64x48:d=0.4 card/a.mp4")
+    assert not olives.enhance("card", "out", method="gain", cfr=True, fps=25, start=0.1, transfer="slog3").failed
+    olives.enhance("card/stills/1.JPG", "alone.jpg", method="gain")
+    assert np.array_equal(load("out/stills/1.JPG"), load("alone.jpg"))
+
+
+def test_film_frames_beside_a_movie_are_not_taken_for_stills():
+    Path("card").mkdir()
+    ffmpeg("-f lavfi -i testsrc2=s=64x48:d=0.08 card/f%03d.dpx card/ref.mp4")
+    with pytest.raises(olives.OlivesError, match=r"f#\.dpx: .*a folder of their own"):
+        olives.enhance("card", "out")
+
+
+@pytest.mark.parametrize(
+    ("output", "options", "cause"), [("b.mxf", {}, "15 frames a second"), ("b.mov", {"codec": "dnxhr"}, "256x120")]
+)
+def test_what_a_format_cannot_hold_is_named(output, options, cause):
+    ffmpeg("-f lavfi -i testsrc2=s=64x48:r=15:d=0.2 a.mp4")
+    with pytest.raises(olives.OlivesError, match=cause):
+        olives.enhance("a.mp4", output, method="none", **options)

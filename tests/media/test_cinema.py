@@ -218,3 +218,28 @@ def test_denoising_alone_keeps_the_curve_the_depth_the_tags_and_what_is_above_wh
 def test_any_frame_has_one_timecode(kind, count):
     rate, mark = kind
     assert seconds_of(later(f"00:00:00{mark}00", rate, count / rate), rate) == count / rate
+
+
+def test_denoising_alone_keeps_colours_that_rgb_cannot_show():
+    ffmpeg("-f lavfi -i nullsrc=s=64x48:d=0.08,format=yuv420p,geq=120:240:230 -c:v ffv1 a.mkv")
+    olives.enhance("a.mkv", "b.mkv", method="gain", denoise_only=True, codec="ffv1")
+    assert np.abs(planes("b.mkv") - planes("a.mkv")).max() <= 4
+
+
+@pytest.mark.parametrize("codec", ["prores", "dnxhr"])
+def test_a_traps_mjpeg_keeps_its_colours_in_an_editors_codec(codec):
+    ffmpeg("-f lavfi -i color=0xC03020:s=256x144:d=0.08 -c:v mjpeg a.avi")
+    olives.enhance("a.avi", "b.mov", method="gain", denoise_only=True, codec=codec)
+    assert np.abs(decoded("b.mov", 256, 144).astype(int) - (192, 48, 32)).max() <= 3
+
+
+def test_deep_footage_can_be_written_as_webm():
+    ffmpeg("-f lavfi -i testsrc2=s=64x48:d=0.08 -c:v prores a.mov")
+    olives.enhance("a.mov", "b.webm", method="none")
+    assert len(decoded("b.webm", 64, 48)) == 2
+
+
+@pytest.mark.parametrize("half", ["0.5", "0,5"])
+def test_a_lut_as_resolve_saves_it(half):
+    Path("a.cube").write_text('TITLE "a"\nLUT_3D_SIZE 2\nLUT_3D_INPUT_RANGE 0 1\n' + f"{half} {half} {half}\n" * 8)
+    assert next(olives.enhance(pan(1), method="none", lut="a.cube")).pixels == pytest.approx(0.5, abs=1e-3)

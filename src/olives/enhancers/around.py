@@ -59,7 +59,7 @@ def on_own_codes(denoiser: Enhancer, is_linear: bool, frames: Iterable[Frame]) -
             image = np.sinh((image - _LOG_BLACK) / _LOG_SCALE) * np.float32(_TOE)
             image = np.where(fitted(given) % 1 == 0, given, image)
         elif source.pixels.dtype.kind == "f":
-            image = image * _ROOM[1] + _ROOM[0]
+            image = given + (image - fitted(given)) * np.float32(_ROOM[1])
         yield result.showing(image)
 
 

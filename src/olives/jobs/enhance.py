@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterable, Iterator, Sized
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, overload
@@ -21,9 +21,10 @@ from olives.jobs.tree import Item, JobResult, job_result, mirror, recipe_for, ru
 from olives.media import Clip, Frame, Source, StrPath, open_clip
 from olives.media.clip import stream_of
 from olives.media.codecs import Encoding
-from olives.media.files import is_video
+from olives.media.files import is_video, suffix
 from olives.media.images import PictureClip
 from olives.media.parts import Parts, parts_of
+from olives.media.photographs import notes_of
 from olives.media.reader import is_path
 from olives.media.reading import Reading
 from olives.media.span import Time, select
@@ -111,12 +112,16 @@ def enhance(  # type: ignore[misc]
     recipe = [chosen.state(), settings, reading.state(), encoding, start, end, preview]
 
     def task(item: Item) -> Task:
-        clip = item.clip_or(source)
-        own = encoding if item.root is None or is_video(item.source) else Encoding()
+        clip, read, written, times = item.clip_or(source), reading, encoding, (start, end)
+        if item.root and not is_video(item.source):  # on a card, what is said of the videos is not said of these
+            read, written = replace(reading, fps=None) if cfr else reading, Encoding()
+            times = times if item.as_frames else (None, None)
+            if suffix(item.source) in (".jpg", ".jpeg") and notes_of(item.source).is_dated:
+                read = Reading(native=denoise_only)
         target = Output(item.output, recipe_for("enhance", [clip], recipe), overwrite, item.root)
-        return Task(target, partial(_write, clip, reading, item, work, own, start, end, target.kept("parts")))
+        return Task(target, partial(_write, clip, read, item, work, written, *times, target.kept("parts")))
 
-    items = mirror(source, output, mirrored_suffix, photographs=not fps)
+    items = mirror(source, output, mirrored_suffix, photographs=True, has_rate=bool(fps) and not cfr)
     runner, in_worker = Runner(workers, timeout, ray), chosen.needs_worker and is_path(source)
     sheet = Output(Path(output, CONTACT_SHEET), Recipe("contact sheet"), overwrite, Path(output))
     if items[0].root:

@@ -1,5 +1,6 @@
 """Running a job on one clip, or on every clip of a tree."""
 
+import re
 import uuid
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
@@ -8,7 +9,8 @@ from pathlib import Path
 from olives.core.errors import OlivesError, log, some
 from olives.core.outputs import Recipe, results_mark
 from olives.media import Clip, Source, StrPath
-from olives.media.files import clip_name, find_clips, listing, repeated
+from olives.media.cinema import DPX, EXR
+from olives.media.files import clip_name, find_clips, listing, repeated, suffix
 from olives.media.photographs import are_photographs
 from olives.media.reader import is_path
 from olives.media.writer import is_file_output
@@ -61,18 +63,27 @@ class JobResult:
 
 
 def mirror(
-    source: object, output: StrPath, suffix_of: Callable[[Path], str], *, photographs: bool = False
+    source: object,
+    output: StrPath,
+    suffix_of: Callable[[Path], str],
+    *,
+    photographs: bool = False,
+    has_rate: bool = False,
 ) -> list[Item]:
     """The clips of `source`, each with its place under `output`. `suffix_of` gives a file's twin its suffix.
 
-    With `photographs`, a folder of those is no clip, and each of them is one.
+    With `photographs`, a folder of those is no clip, and each of them is one; unless it is all of the input,
+    and `has_rate`.
     """
     output = Path(output)
     if not is_path(source):
         return [Item("frames", Path(), output, None)]
     root = Path(source)
     clips = find_clips(root)
-    if photographs and not is_file_output(output):
+    film = [re.sub(r"\d+(?=\.\w+$)", "#", str(clip)) for clip in clips if suffix(clip) in (DPX, EXR)]
+    if loose := repeated(film):
+        raise OlivesError(f"{loose[0]}: these frames lie beside other clips; give them a folder of their own")
+    if photographs and not is_file_output(output) and not (has_rate and clips == [root]):
         clips = [part for clip in clips for part in _stills_of(clip)]
     if clips == [root]:
         return [Item(clip_name(root, root), root, output, None)]

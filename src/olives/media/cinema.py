@@ -13,14 +13,15 @@ from olives.media.png import MOST_PIXELS, check_size
 from olives.media.timecode import parse_rate
 
 DPX, EXR = ".dpx", ".exr"
-_DPX_BITS, _DPX_OFFSET, _DPX_TIMECODE, _DPX_RATES, _DPX_HEADERS = 803, 4, 1920, (1940, 1724), 2048
+_DPX_OFFSET, _DPX_BITS, _DPX_ASPECT, _DPX_TIMECODE, _DPX_RATES, _DPX_HEADERS = 4, 803, 1628, 1920, (1940, 1724), 2048
 _BT709 = (0.64, 0.33, 0.3, 0.6, 0.15, 0.06, 0.3127, 0.329)
 _NOT_CARRIED = {"channels", "compression", "type", "tiles", "dataWindow", "displayWindow", "lineOrder", "chunkCount"}
 
 
-class Clock(NamedTuple):
+class Facts(NamedTuple):
     rate: Fraction | None = None
     timecode: str | None = None
+    aspect: Fraction = Fraction(1)
 
 
 def read_dpx(data: bytes) -> Image:
@@ -55,15 +56,21 @@ def encode_dpx(image: Image, like: bytes = b"") -> bytes:
     return data
 
 
-def dpx_clock(data: bytes) -> Clock:
+def dpx_facts(data: bytes) -> Facts:
     order = _order(data)
     if len(data) < _DPX_HEADERS or struct.unpack_from(f"{order}I", data, _DPX_OFFSET)[0] < _DPX_HEADERS:
-        return Clock()
+        return Facts()
     rates = [rate for at in _DPX_RATES if 1 <= (rate := struct.unpack_from(f"{order}f", data, at)[0]) <= 1000]
     (packed,) = struct.unpack_from(f"{order}I", data, _DPX_TIMECODE)
     digits = f"{packed & 0x3F7F7F3F:08x}"
     timecode = f"{digits[:2]}:{digits[2:4]}:{digits[4:6]}{';' if packed & 0x40 else ':'}{digits[6:]}"
-    return Clock(parse_rate(f"{rates[0]:.3f}") if rates else None, timecode if digits.isdigit() else None)
+    across, down = struct.unpack_from(f"{order}II", data, _DPX_ASPECT)
+    rate = parse_rate(f"{rates[0]:.3f}") if rates else None
+    return Facts(rate, timecode if digits.isdigit() else None, _aspect(across / (down or 1)))
+
+
+def _aspect(ratio: float) -> Fraction:
+    return Fraction(ratio).limit_denominator(1000) if 0.25 <= ratio <= 4 else Fraction(1)
 
 
 def _order(dpx: bytes) -> str:
@@ -77,11 +84,8 @@ def read_exr(data: bytes) -> tuple[Image, Image | None]:
     for window in ("displayWindow", "dataWindow"):
         check_size(*(np.diff(np.array(header[window], int), axis=0)[0] + 1).tolist())
     channels = _exr(data, separate_channels=True).channels()
-    if not (
-        names := next(
-            (names for names in ("RGB", "YYY") if set(names) <= channels.keys() - {"Y" * ("RY" in channels)}), ""
-        )
-    ):
+    names = "YYY" if channels.keys() - {"A"} == {"Y"} else "RGB"
+    if not set(names) <= channels.keys():
         raise ValueError(f"it has the channels {', '.join(channels)}, and no R, G and B")
     stored = np.dstack([channels[name].pixels for name in names]).astype(np.float32)
     x, y = np.array(header["dataWindow"][0], int) - (left, top)
@@ -89,9 +93,8 @@ def read_exr(data: bytes) -> tuple[Image, Image | None]:
     within = light[max(0, y) : max(0, y + len(stored)), max(0, x) : max(0, x + stored.shape[1])]
     within[:] = stored[max(0, -y) :, max(0, -x) :][: len(within), : within.shape[1]]
     primaries = tuple(header.get("chromaticities", _BT709))
-    return np.nan_to_num(light, posinf=65504, neginf=0), None if np.allclose(primaries, _BT709, atol=2e-3) else _matrix(
-        primaries
-    )
+    matrix = None if np.allclose(primaries, _BT709, atol=2e-3) else _matrix(primaries)
+    return np.nan_to_num(light, posinf=65504, neginf=0), matrix
 
 
 def encode_exr(light: Image, like: bytes = b"") -> bytes:
@@ -107,14 +110,14 @@ def encode_exr(light: Image, like: bytes = b"") -> bytes:
     return file.getvalue()
 
 
-def exr_clock(data: bytes) -> Clock:
+def exr_facts(data: bytes) -> Facts:
     header = _exr_header(data)
     rate, code = header.get("framesPerSecond"), header.get("timeCode")
     timecode = (
         code
         and f"{code.hours:02d}:{code.minutes:02d}:{code.seconds:02d}{';' if code.dropFrame else ':'}{code.frame:02d}"
     )
-    return Clock(parse_rate(rate) if rate else None, timecode)
+    return Facts(parse_rate(rate) if rate else None, timecode, _aspect(header.get("pixelAspectRatio", 1)))
 
 
 @cache

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from olives.core.errors import OlivesError, unknown
-from olives.media.clip import ClipInfo
+from olives.media.clip import ClipInfo, Coding
 from olives.media.files import IMAGE_SUFFIXES, UNWRITABLE_PICTURES, VIDEO_SUFFIXES, suffix
 
 REPEATABLE = {"x264-params": "cpu-independent=1"}
@@ -48,7 +48,9 @@ class Codec:
     quality: int = 0
     qualities: range = range(0)
     odd_width_encoder: str | None = None
-    has_full_range: bool = True
+    holding: Callable[[Coding], Coding] = lambda coding: coding
+    """The nearest to a source's own range and tags that it can hold."""
+    smallest: tuple[int, int] = (1, 1)
 
 
 def _chroma(info: ClipInfo) -> str:
@@ -75,6 +77,12 @@ def _x265(info: ClipInfo, crf: int) -> dict[str, str]:
     return {"crf": str(crf), "x265-params": ":".join(["log-level=none", *(info.coding.hdr if info.coding else ())])}
 
 
+def _in_prores(coding: Coding) -> Coding:
+    matrix = {2: 2, 5: 6, 6: 6, 9: 9}.get(coding.matrix, 1)
+    transfer = {1: 1, 6: 1, 14: 1, 15: 1, 16: 16, 18: 18}.get(coding.transfer, 2)
+    return replace(coding, is_full=False, matrix=matrix, transfer=transfer)
+
+
 _PRORES = Codec(
     "prores_aw",
     lambda _, profile: "yuv444p10le" if profile > 3 else "yuv422p10le",
@@ -82,7 +90,7 @@ _PRORES = Codec(
     3,
     range(6),
     "prores_ks",  # several times slower
-    has_full_range=False,
+    _in_prores,
 )
 _WITH_ALPHA = replace(_PRORES, encoder="prores_ks", layout=lambda *_: "yuva444p10le")
 _PRORES_4444 = 4
@@ -94,16 +102,24 @@ CODECS = {
     "h265": Codec("libx265", _yuv(10, 12), _x265, 20, range(52)),
     "vp9": Codec(
         "libvpx-vp9",
-        _yuv(10, 12),
+        _yuv(8, 8),  # PyAV's build has no more
         lambda _, crf: {"crf": str(crf), "b": "0", "row-mt": "1", "cpu-used": "3"},
         22,
         range(64),
     ),
     "prores": _PRORES,
-    "dnxhr": Codec("dnxhd", lambda *_: "yuv422p10le", lambda *_: {"profile": "dnxhr_hqx"}, has_full_range=False),
+    "dnxhr": Codec(
+        "dnxhd",
+        lambda *_: "yuv422p10le",
+        lambda *_: {"profile": "dnxhr_hqx"},
+        holding=lambda coding: replace(coding, is_full=False, matrix=1),
+        smallest=(256, 120),
+    ),
     "ffv1": Codec("ffv1", _lossless, lambda *_: {"level": "3"}),
     "gif": Codec("gif", lambda *_: "pal8", lambda *_: {}),
 }
+
+_MXF_RATES = (24, 25, 30, 48, 50, 60, 72, 75, 90, 96, 100, 120)
 
 CONTAINERS = {
     ".mp4": ("mp4", ("h264", "h265", "vp9")),
@@ -132,6 +148,12 @@ def choose_codec(path: Path, encoding: Encoding, info: ClipInfo | None = None) -
     if name not in taken:
         raise OlivesError(f"{path}: a {suffix(path)} file cannot hold {name}; choose from {', '.join(taken)}")
     codec = CODECS[name]
+    if coding and coding.bits > 8 and name == "vp9":
+        raise OlivesError(f"{path.name}: VP9 is written with 8 bits, and the source has {coding.bits}; choose H.265")
+    if info and (info.width < codec.smallest[0] or info.height < codec.smallest[1]):
+        raise OlivesError(f"{path.name}: {name} needs frames of at least {codec.smallest[0]}x{codec.smallest[1]}")
+    if info and suffix(path) == ".mxf" and round(info.rate) not in _MXF_RATES:
+        raise OlivesError(f"{path.name}: MXF cannot hold {float(info.rate):.4g} frames a second; add --fps 25")
     if quality is not None and quality not in codec.qualities:
         takes = f"0 to {codec.qualities[-1]}" if codec.qualities else "no quality setting"
         raise OlivesError(f"{path}: quality {quality} is out of range; {name} takes {takes}")

@@ -139,13 +139,13 @@ def _orientation(frame: av.VideoFrame) -> tuple[bool, tuple[int, ...]]:
 class FromRgb:
     """Turns RGB into one pixel format: limited-range BT.709, or else the source's own `coding`."""
 
-    def __init__(self, layout: str, coding: Coding | None = None, *, may_be_full: bool = True) -> None:
+    def __init__(self, layout: str, coding: Coding | None = None) -> None:
         self._scaler = VideoReformatter()
         self._layout = av.VideoFormat(layout)
         bits = self._layout.components[0].bits
         self.deep, self._is_native = bits > 8, coding is not None
         own = coding or Coding(layout, bits, ColorPrimaries.BT709, ColorTrc.BT709, Colorspace.ITU709)
-        self._coding = replace(own, bits=bits, is_full=own.is_full and may_be_full)
+        self._coding = replace(own, bits=bits)
 
     def tag(self, target: av.VideoCodecContext | av.VideoFrame) -> None:
         target.color_primaries, target.color_trc = self._coding.primaries, self._coding.transfer

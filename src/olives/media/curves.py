@@ -1,5 +1,6 @@
 """From log or linear footage to the pictures that the rest of olives works on: BT.709 primaries, and a gamma of 2.2."""
 
+import re
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -85,6 +86,14 @@ def _colour() -> Iterator[Any]:
         yield colour
 
 
+def _plain_cube(path: Path) -> str:
+    """The library takes no title beside Resolve's keys, and would read a decimal comma as the end of its number."""
+    text = re.sub(r"(?im)^\s*TITLE\b.*", "", read_text(path))
+    if key := re.search(r"(?im)^\s*(LUT_\w+_VIDEO_RANGE)", text):
+        raise OlivesError(f"{path}: olives does not follow {key[1]}; export the LUT for full range")
+    return "\n".join(line.replace(",", " " if "." in line else ".") for line in text.splitlines()) + "\n"
+
+
 @lru_cache(4)
 def _through(path: Path, _state: str) -> Develop:
     import tempfile
@@ -93,7 +102,7 @@ def _through(path: Path, _state: str) -> Develop:
 
     # The library reads $ and % in a path as variables, and takes no byte-order mark, so it is given a copy.
     with tempfile.TemporaryDirectory() as folder:
-        (copy := Path(folder, "table.cube")).write_text(read_text(path), encoding="utf-8")
+        (copy := Path(folder, "table.cube")).write_text(_plain_cube(path), encoding="utf-8")
         try:
             table = ocio.FileTransform(str(copy), interpolation=ocio.INTERP_BEST)
             processor = ocio.Config.CreateRaw().getProcessor(table).getDefaultCPUProcessor()

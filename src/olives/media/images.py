@@ -51,6 +51,8 @@ def read_image(path: Path) -> Image:
     """Upright RGB at the file's own depth. A `.npy` file is in BGR order, as SDSD publishes it."""
     samples, matrix = _read_samples(path)
     if suffix(path) != cinema.EXR:
+        if samples.dtype.kind == "f" and samples.max() > 1.01:
+            raise OlivesError(f"{path}: its values pass 1; if they are linear light, add --transfer linear")
         return as_image(samples, str(path))
 
     from olives.media.curves import shown
@@ -73,7 +75,8 @@ def _read_samples(path: Path) -> tuple[Image, Image | None]:
             return as_image(plain.samples, str(path)), None
         if (notes := notes_of(data)).is_raw or (data.startswith(_TIFF) and data[8:10] == b"CR"):
             raise raw_error(path)
-        png.check_size(*notes.size or (1, 1))
+        if notes.is_too_large:
+            raise ValueError(f"the picture is too large; the limit is {png.MOST_PIXELS:,} pixels")
         image = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH)
     except (ValueError, EOFError, cv2.error) as error:
         cause = (
@@ -141,14 +144,12 @@ class PictureClip(Clip):
     def __init__(self, path: Path, files: Sequence[Path], reading: Reading = PLAINLY) -> None:
         self.path, self.files, self.reading = path, files, reading
         first, data, kind = self._pixels(0), read_bytes(files[0]), suffix(files[0])
-        aspect = png.aspect(data) if data.startswith(png.SIGNATURE) else Fraction(1)
-        clock = {cinema.DPX: cinema.dpx_clock, cinema.EXR: cinema.exr_clock}.get(kind, lambda _: cinema.Clock())(data)
-        rate, coding = (
-            reading.fps or clock.rate or DEFAULT_RATE,
-            Coding("rgb", min(16, 8 * first.itemsize), is_linear=kind == cinema.EXR),
-        )
+        header = {cinema.DPX: cinema.dpx_facts, cinema.EXR: cinema.exr_facts}.get(kind, lambda _: cinema.Facts())(data)
+        aspect = png.aspect(data) if data.startswith(png.SIGNATURE) else header.aspect
+        rate = reading.fps or header.rate or DEFAULT_RATE
+        coding = Coding("rgb", min(16, 8 * first.itemsize), is_linear=kind == cinema.EXR)
         self.info = ClipInfo(
-            first.shape[1], first.shape[0], first.itemsize > 1, rate, aspect, clock.timecode, coding=coding
+            first.shape[1], first.shape[0], first.itemsize > 1, rate, aspect, header.timecode, coding=coding
         )
         self._read_as(reading)
 

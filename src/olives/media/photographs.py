@@ -5,28 +5,22 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import PIL.Image
-from PIL import BmpImagePlugin, JpegImagePlugin, PngImagePlugin, PpmImagePlugin, TiffImagePlugin, WebPImagePlugin
 from PIL.ExifTags import IFD, Base
 
 from olives.core.arrays import Image
 from olives.media.files import OTHER_PICTURE_SUFFIXES, suffix
+from olives.media.png import MOST_PIXELS
+
+# Pillow refuses twice this, and by default that is less than a 200-megapixel phone takes.
+PIL.Image.MAX_IMAGE_PIXELS = PIL.Image.MAX_IMAGE_PIXELS and max(PIL.Image.MAX_IMAGE_PIXELS, MOST_PIXELS // 2)
 
 _TIFF_WORDS = {Base.ImageDescription, Base.Make, Base.Model, Base.DateTime, Base.Artist, Base.Copyright}
 """Of a TIFF's own tags, those that do not describe how its pixels are stored."""
 _MOST_OPENED = 2000
-_OPENERS: dict[tuple[bytes, ...], Any] = {
-    (b"\xff\xd8",): JpegImagePlugin.JpegImageFile,
-    (b"\x89PNG",): PngImagePlugin.PngImageFile,
-    (b"II", b"MM"): TiffImagePlugin.TiffImageFile,
-    (b"RIFF",): WebPImagePlugin.WebPImageFile,
-    (b"BM",): BmpImagePlugin.BmpImageFile,
-    (b"P",): PpmImagePlugin.PpmImageFile,
-}
-"""By how a file starts. Pillow's own `open` has a limit on the size that is lower than ours."""
+_FORMATS = ("JPEG", "PNG", "BMP", "PPM", "TIFF", "WEBP")
 _AS_STORED = {2: (False, (1,)), 3: (False, (0, 1)), 4: (False, (0,)), 5: (True, ()), 6: (True, (1,))}
 _AS_STORED |= {7: (True, (0, 1)), 8: (True, (0,))}
 """By orientation: whether an upright picture's axes are swapped, after these are reversed."""
@@ -41,6 +35,7 @@ class Notes:
     is_dated: bool = False
     is_raw: bool = False
     """It is a camera's RAW file, of which a TIFF reader would find only the thumbnail."""
+    is_too_large: bool = False
 
     def as_stored(self, upright: Image) -> Image:
         swapped, reversed_axes = _AS_STORED.get(self.orientation, (False, ()))
@@ -59,11 +54,8 @@ def notes_of(file: Path | bytes) -> Notes:
     try:
         with (
             warnings.catch_warnings(action="ignore"),
-            file.open("rb") if isinstance(file, Path) else io.BytesIO(file) as source,
+            PIL.Image.open(file if isinstance(file, Path) else io.BytesIO(file), formats=_FORMATS) as picture,
         ):
-            start = source.read(4)
-            source.seek(0)
-            picture = next(opener for starts, opener in _OPENERS.items() if start.startswith(starts))(source)
             (exif := PIL.Image.Exif()).load(stored := picture.info.get("exif", b""))
             is_raw = False
             if picture.format == "TIFF":
@@ -76,6 +68,8 @@ def notes_of(file: Path | bytes) -> Notes:
             is_dated |= picture.format in ("JPEG", "MPO") and (Base.DateTime in exif or Base.DateTimeOriginal in exif)
             icc = picture.info.get("icc_profile") or b"" if picture.mode.startswith("RGB") else b""
             return Notes(picture.size, stored, icc, exif.get(Base.Orientation, 1), is_dated, is_raw)
+    except PIL.Image.DecompressionBombError:
+        return Notes(is_too_large=True)
     except Exception:  # Pillow fails in many ways on a damaged header, and reading the pixels reports that
         return Notes()
 

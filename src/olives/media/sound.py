@@ -2,6 +2,7 @@
 
 import heapq
 import itertools
+import math
 from collections.abc import Iterator
 from contextlib import suppress
 from fractions import Fraction
@@ -27,6 +28,7 @@ _SOUND = {
     "mxf": (set(), "pcm_s24le"),
     "avi": (set(), "pcm_s16le"),  # it has no timestamps, so a late start must be filled with silence
 }
+_WITHOUT_LFE = {3: "3.0", 4: "quad"}
 _BITS_A_CHANNEL = 128_000
 _PRE_ROLL = 1
 """Seconds decoded before a cut, since a sound codec needs some past to settle."""
@@ -35,10 +37,13 @@ _PRE_ROLL = 1
 class Sound:
     """The sound tracks of a clip. They are copied where they can be, and encoded anew where they are cut.
 
-    The source's time `origin` is the output's time 0. `end` is given only for a cut.
+    The source's time `origin` is the output's time 0. `end` is given only for a cut. `length` is the picture's.
     """
 
-    def __init__(self, clip: VideoClip, output: OutputContainer, origin: Fraction, end: Fraction | None) -> None:
+    def __init__(
+        self, clip: VideoClip, output: OutputContainer, origin: Fraction, end: Fraction | None, length: Fraction
+    ) -> None:
+        least = length if output.format.name == "mxf" else 0  # it drops the frames that have no sound
         self._output, source = output, clip.path
         tracks = []
         if clip.reading.salvage and end is None:
@@ -52,7 +57,7 @@ class Sound:
                     elif end is None and track.cctx.codec.canonical_name in copied:
                         tracks.append(_copy(source, track.index, self._describe(track, None), origin))
                     else:
-                        tracks.append(_encode(source, track.index, self._describe(track, encoder), origin, end))
+                        tracks.append(_encode(source, track.index, self._describe(track, encoder), origin, end, least))
         self._packets = heapq.merge(*tracks, key=_seconds)
         self._next: Any = None
 
@@ -62,9 +67,10 @@ class Sound:
         else:
             plain = encoder.startswith(("pcm", "flac")) or (encoder == "aac" and track.cctx.rate == 44100)
             plain &= self._output.format.name != "mxf"
-            stream = self._output.add_stream(
-                encoder, track.cctx.rate if plain else 48000, layout=f"{track.cctx.channels}c"
-            )
+            layout = track.cctx.layout.name
+            if "channels" in layout or not encoder.startswith("pcm"):
+                layout = _WITHOUT_LFE.get(track.cctx.channels, f"{track.cctx.channels}c")
+            stream = self._output.add_stream(encoder, track.cctx.rate if plain else 48000, layout=layout)
             stream.cctx.bit_rate = _BITS_A_CHANNEL * track.cctx.channels
         stream.metadata.update({key: track.metadata[key] for key in ("language", "title") if key in track.metadata})
         return stream
@@ -95,10 +101,21 @@ def _copy(source: Path, index: int, stream: AudioStream, origin: Fraction) -> It
                 yield packet
 
 
-def _encode(source: Path, index: int, stream: AudioStream, origin: Fraction, end: Fraction | None) -> Iterator[Any]:
+def _encode(
+    source: Path, index: int, stream: Any, origin: Fraction, end: Fraction | None, least: Fraction | int
+) -> Iterator[Any]:
+    """Silence makes it last at `least` so many seconds."""
+    done, rate = 0, stream.cctx.rate
     with open_video(source) as (container, _):
         for frame in _samples(container, container.streams[index], stream, origin, end):
+            done = frame.pts + frame.samples
             yield from stream.encode(frame)
+    for start in range(done, total := math.ceil(least * rate), rate):
+        silence = av.AudioFrame(stream.cctx.format.name, stream.cctx.layout.name, min(rate, total - start))
+        silence.pts, silence.rate, silence.time_base = start, rate, Fraction(1, rate)
+        for plane in silence.planes:
+            plane.update(bytes(plane.buffer_size))
+        yield from stream.encode(silence)
     yield from stream.encode(None)
 
 
@@ -118,6 +135,8 @@ def _samples(
             ("atrim", f"start_pts={done}{stop}"),
             ("aformat", f"sample_fmts={stream.cctx.format.name}:channel_layouts={stream.cctx.layout.name}"),
         ]
+        if (count := first.layout.nb_channels) == stream.cctx.channels > 2:  # they are renamed, and not mixed
+            filters.insert(0, ("channelmap", f"{'|'.join(map(str, range(count)))}:{stream.cctx.layout.name}"))
         source = graph.add_abuffer(template=first, time_base=track.time_base)
         graph.link_nodes(source, *(graph.add(*step) for step in filters), graph.add("abuffersink")).configure()
         for frame in itertools.chain([first], stretch, [None]):

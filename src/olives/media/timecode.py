@@ -1,7 +1,10 @@
 """SMPTE timecode, and frame rates as people name them."""
 
 import re
+from collections.abc import Iterable
 from fractions import Fraction
+
+import numpy as np
 
 from olives.core.errors import OlivesError
 
@@ -24,11 +27,18 @@ def parse_rate(value: object) -> Fraction:
 
 
 def standard_rate(rate: Fraction) -> Fraction:
-    """The nearest whole rate, or NTSC one. A dropped frame lowers a file's average."""
+    """The nearest whole rate, or NTSC one."""
     if rate < 1:
         return rate
     rates = [Fraction(round(rate)), *(Fraction(1000 * whole, 1001) for whole in _NTSC)]
     return min(rates, key=lambda known: abs(known - rate))
+
+
+def usual_rate(times: Iterable[Fraction]) -> Fraction:
+    """Of frames at these times, whichever were dropped between them."""
+    gaps = np.diff([float(time) for time in times])
+    usual = gaps[np.abs(gaps / np.median(gaps) - 1) < 0.2]  # their mean undoes the rounding of a coarse clock
+    return standard_rate(Fraction(1 / (usual if len(usual) else gaps).mean())).limit_denominator(1001)
 
 
 def seconds_of(timecode: str | None, rate: Fraction, *, like: str | None = None) -> Fraction | None:

@@ -17,6 +17,7 @@ from olives.media.clip import Clip, ClipInfo, Frame
 from olives.media.colour import ToRgb, coding_of, is_deep, luma_kind
 from olives.media.containers import damaged, fraction, open_video, salvaged, survey, survey_salvage
 from olives.media.reading import LINEAR, PLAINLY, Reading
+from olives.media.timecode import usual_rate
 
 _TAG_NAMES = {"modification_date": "creation_time"}
 """MXF's name for it."""
@@ -45,15 +46,10 @@ class VideoClip(Clip):
         if ToRgb(first).transposed:
             width, height, aspect = height, width, 1 / aspect
         kept = tuple((key, tags[key]) for key in _KEPT_TAGS if key in tags)
-        facts = (
-            is_deep(first),
-            self.timeline.rate,
-            aspect,
-            tags.get("timecode"),
-            luma_kind(first),
-            kept,
-            coding_of(first),
-        )
+        rate, timecode = self.timeline.rate, tags.get("timecode")
+        if timecode and round(usual := usual_rate(map(self.time, range(len(self) + 1)))) != round(rate):
+            rate = usual  # timecode goes on counting through dropped frames
+        facts = is_deep(first), rate, aspect, timecode, luma_kind(first), kept, coding_of(first)
         self.info, self.reading = ClipInfo(width, height, *facts), reading
         self._has_data_levels = False
         self._has_data_levels = self._find_data_levels()

@@ -54,7 +54,8 @@ class VideoWriter:
             container, stream = self._open(url(self._path), stack)
             self._describe(container, stream)
             like, last = self._like, -math.inf
-            sound = Sound(like, container, self._origin, self._end) if isinstance(like, VideoClip) else None
+            length = math.ceil((like.time(self._span.stop) - self._origin) * self._info.rate) / self._info.rate
+            sound = Sound(like, container, self._origin, self._end, length) if isinstance(like, VideoClip) else None
 
             def mux(packet: Any) -> None:
                 nonlocal last
@@ -87,7 +88,7 @@ class VideoWriter:
         return container, stream
 
     def _converter(self, stream: Any) -> FromRgb:
-        return FromRgb(stream.cctx.pix_fmt, self._info.coding, may_be_full=self._codec.has_full_range)
+        return FromRgb(stream.cctx.pix_fmt, self._info.coding and self._codec.holding(self._info.coding))
 
     def _describe(self, container: Any, stream: Any) -> None:
         like = self._like

@@ -19,7 +19,7 @@ from olives.media.codecs import CONTAINERS, Encoding
 from olives.media.files import IMAGE_SUFFIXES, UNWRITABLE_PICTURES, VIDEO_SUFFIXES, suffix
 from olives.media.images import PictureClip, encode_image
 from olives.media.parts import Parts, parts_of
-from olives.media.timecode import standard_rate
+from olives.media.timecode import usual_rate
 
 READING_FILE = "reading.json"
 _NO_PICTURE = np.empty((0, 0, 3), np.uint8)
@@ -131,11 +131,7 @@ def _constant_rate(path: Path, like: Clip, span: range, encoding: Encoding) -> F
     """None to keep each frame's own time."""
     if isinstance(like, PictureClip) or not (encoding.cfr or suffix(path) == ".mxf"):
         return None
-    if like.reading.fps:
-        return like.reading.fps
-    gaps = np.diff([float(like.time(index)) for index in range(len(like) + 1)])
-    usual = gaps[np.abs(gaps / np.median(gaps) - 1) < 0.2]  # their mean undoes the rounding of a coarse clock
-    return standard_rate(Fraction(1 / (usual if len(usual) else gaps).mean())).limit_denominator(1001)
+    return like.reading.fps or usual_rate(like.time(index) for index in range(len(like) + 1))
 
 
 def _at_rate(like: Clip, span: range, rate: Fraction, frames: Iterable[Frame]) -> Iterator[Frame]:

@@ -9,8 +9,8 @@ from olives.core.arrays import Image
 from olives.trackers.base import Prompt
 from olives.trackers.edges import sharpened
 
-_CONTEXT, _SMALLEST_SIDE = 1.45, 200
-"""A window is this many times its object's size, and at least this many pixels."""
+_CONTEXT, _SMALLEST_SIDE, _SMALLEST_SHARE = 1.45, 200, 0.45
+"""A window is this many times its object's size; and at least this many pixels, or this share of a small frame."""
 _MOST_OBLONG, _SHRINKING, _OPENING = 1.6, 0.95, 1.5
 
 
@@ -89,7 +89,7 @@ class Zoom(Lens):
         return sharpened(logits, image)
 
     def onto(self, box: Window) -> Window:
-        self._centre, self._velocity, self._size, self._lost = box.centre, np.zeros(2), _room_for(box), 0
+        self._centre, self._velocity, self._size, self._lost = box.centre, np.zeros(2), self._room_for(box), 0
         return self.next()
 
     def next(self) -> Window:
@@ -104,7 +104,7 @@ class Zoom(Lens):
         if any(
             abs(edge - limit) <= 2 and limit != end for edge, limit, end in zip(box, window, self.whole, strict=True)
         ):
-            return self._placed(box.centre, np.maximum(_room_for(box), window.size * 1.3))
+            return self._placed(box.centre, np.maximum(self._room_for(box), window.size * 1.3))
         return None
 
     def saw(self, box: Window | None) -> None:
@@ -114,14 +114,13 @@ class Zoom(Lens):
         moved = np.zeros(2) if self._lost else box.centre - self._centre
         self._centre, self._velocity, self._lost = box.centre, (self._velocity + moved) / 2, 0
         # What is partly hidden will be as large again, so the window closes slowly.
-        self._size = np.maximum(_room_for(box), self._size * _SHRINKING)
+        self._size = np.maximum(self._room_for(box), self._size * _SHRINKING)
 
     def _placed(self, centre: Image, size: Image) -> Window:
         size = np.minimum(size, self.whole.size).round()
         corner = np.clip(centre - size / 2, 0, self.whole.size - size).round()
         return Window(*(int(value) for value in (*corner, *(corner + size))))
 
-
-def _room_for(box: Window) -> Image:
-    size = np.maximum(box.size * _CONTEXT, _SMALLEST_SIDE)
-    return np.maximum(size, size.max() / _MOST_OBLONG)
+    def _room_for(self, box: Window) -> Image:
+        size = np.maximum(box.size * _CONTEXT, min(_SMALLEST_SIDE, _SMALLEST_SHARE * self.whole.size.min()))
+        return np.maximum(size, size.max() / _MOST_OBLONG)
