@@ -32,7 +32,7 @@ def test_a_table_as_people_save_it(text):
     [
         ("title\nlow,normal\n\na,b,1,8\n", "line 4: it has more cells"),
         ("low,normal,Low\n", "line 1: the column low is there twice"),
-        ("dark,bright\n", "no line names the columns low and normal"),
+        ("dark,bright\n", "no line names the columns low, normal"),
         ("low,normal\né,b".encode("cp1252"), "not UTF-8"),
     ],
 )

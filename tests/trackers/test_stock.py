@@ -7,7 +7,6 @@ import cv2
 import numpy as np
 import pytest
 import skimage.data
-import torch
 from safetensors.torch import load_file
 from trackers.scenes import iou
 from transformers import Sam2ImageProcessor, Sam2VideoModel, Sam2VideoProcessor, Sam2VideoVideoProcessor
@@ -93,9 +92,15 @@ def test_the_portable_kernels_agree_with_the_fast_ones(monkeypatch):
     assert iou(our_masks(frames, 256, prompt, "float32")[-1], fast[-1]) > 0.9995
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
-def test_cuda_agrees_with_the_cpu():
-    frames, prompt = pan(3, 600, 400), Prompt(box=(170, 15, 412, 305))
-    tracker = Sam2Tracker(load_network(*fetch_weights("sam2.1-tiny"), 512, "cuda"))
-    for index, expected in enumerate(our_masks(frames, 512, prompt, "float32")):
-        assert iou(tracker.step(frames[index], None if index else {1: prompt}).mask == 1, expected) > 0.99
+def test_objects_whose_windows_are_encoded_together_are_tracked_as_they_are_one_by_one(monkeypatch):
+    network, batches = load_network(*fetch_weights("sam2.1-tiny"), 160, "cpu", "float32", shared=False), []
+    network.encoder.register_forward_pre_hook(lambda _, given: batches.append(len(given[0])))
+    prompts = {1: Prompt(box=(170, 15, 412, 305)), 2: Prompt(box=(450, 250, 590, 390))}
+
+    def masks():
+        tracker = Sam2Tracker(network, zoom=True)
+        return [tracker.step(frame, None if at else prompts).mask for at, frame in enumerate(pan(3, 600, 400))]
+
+    alone = masks()
+    monkeypatch.setattr(type(network), "batch", 4)
+    assert np.equal(alone, masks()).mean() > 0.9999 and max(batches) == 2

@@ -16,6 +16,7 @@ import filelock
 
 from olives.core.errors import OlivesError
 from olives.core.outputs import HIDDEN
+from olives.core.tables import check_format
 from olives.datasets.schema import FILENAME as DESCRIPTION
 from olives.media.files import IMAGE_SUFFIXES, suffix
 
@@ -136,10 +137,7 @@ def read_rows(root: Path, query: str) -> list[Any]:
 
 def _format_of(database: sqlite3.Connection, root: Path) -> int:
     (version,) = database.execute("pragma user_version").fetchone()
-    if version > FORMAT:
-        raise OlivesError(
-            f"{root / FILENAME}: it has format {version}, and this olives reads up to {FORMAT}; upgrade olives"
-        )
+    check_format(root / FILENAME, version, FORMAT)
     return int(version)
 
 

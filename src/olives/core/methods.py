@@ -3,7 +3,6 @@
 import ast
 import importlib
 import importlib.util
-import json
 import os
 import re
 import shlex
@@ -21,9 +20,10 @@ from olives.core.errors import OlivesError, describe, unknown
 from olives.core.outputs import digest, fingerprint
 from olives.core.progress import track
 from olives.core.sources import own_code, with_imports
+from olives.core.tables import read_json
 
 NONE = "none"
-TRAINING_FILE, WEIGHTS_FILE = "training.json", "weights.safetensors"
+TRAINING_FILE, TRAINING_FORMAT, WEIGHTS_FILE = "training.json", 1, "weights.safetensors"
 
 _LABELLED = re.compile(r"([^=:/\\]+)=(.+)", re.DOTALL)
 _PYTHON = re.compile(r"python:(?P<module>.+?):(?P<name>[A-Za-z_]\w*)(?P<call>\(.*\))?(?P<options>\s.*)?", re.DOTALL)
@@ -199,13 +199,11 @@ def _trained_model(folder: Path, role: str) -> tuple[str, dict[str, str]]:
     """Its name, and for a segmenter the enhancer that it was trained behind."""
     path = folder / TRAINING_FILE
     try:
-        record = json.loads(path.read_bytes())
-        version, kind, model = record["format"], record["kind"], str(record["method"])
+        record = read_json(path, TRAINING_FORMAT)
+        kind, model = record["kind"], str(record["method"])
         enhancer = record.get("settings", {}).get("enhance")
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
+    except (KeyError, TypeError, AttributeError) as error:
         raise OlivesError(f"{path}: it is damaged") from error
-    if version != 1:
-        raise OlivesError(f"{path}: it has format {version}, and this olives reads up to 1; upgrade olives")
     if kind != role or not (model.startswith("python:") or re.fullmatch(r"[\w.-]+", model)):
         raise OlivesError(f"{folder}: it holds a trained {kind}, {model!r}, which is no {role}")
     return model, {"enhance": str(enhancer)} if enhancer else {}

@@ -1,12 +1,13 @@
-"""Tables as spreadsheets save them, and as spreadsheets should get them."""
+"""Text files that people open: JSON, and tables as spreadsheets save them and should get them."""
 
 import csv
 import io
 import itertools
+import json
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 from olives.core.errors import OlivesError, some
 
@@ -35,6 +36,24 @@ def read_text(path: Path) -> str:
         raise OlivesError(f"{path}: {error.strerror}") from error
 
 
+def read_json(path: Path, newest: int) -> Any:
+    """One of our own files, unless its `format` is above the `newest` that is known."""
+    try:
+        content = json.loads(read_text(path))
+    except json.JSONDecodeError as error:
+        raise OlivesError(f"{path}, line {error.lineno}: it is not valid JSON: {error.msg}") from error
+    except (RecursionError, ValueError) as error:
+        raise OlivesError(f"{path}: it is nested too deeply, or holds too long a number") from error
+    if isinstance(content, dict) and isinstance(version := content.get("format"), int):
+        check_format(path, version, newest)
+    return content
+
+
+def check_format(path: Path, version: int, newest: int) -> None:
+    if version > newest:
+        raise OlivesError(f"{path}: it has format {version}, and this olives reads up to {newest}; upgrade olives")
+
+
 def read_table(path: Path, required: Collection[str]) -> list[Row]:
     """The rows below the first line that names all `required` columns, whatever its separator and letter case."""
     lines = read_text(path).splitlines(keepends=True)
@@ -47,7 +66,7 @@ def read_table(path: Path, required: Collection[str]) -> list[Row]:
                     return _rows(path, lines, start, separator, header)
     except csv.Error as error:
         raise OlivesError(f"{path}: it cannot be read as a table: {error}") from error
-    raise OlivesError(f"{path}: no line names the columns {' and '.join(required)}")
+    raise OlivesError(f"{path}: no line names the columns {', '.join(required)}")
 
 
 def _rows(path: Path, lines: list[str], start: int, separator: str, header: list[str]) -> list[Row]:

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, TypeVar
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from olives.core.errors import OlivesError, some
-from olives.core.tables import read_text
+from olives.core.tables import read_json
 
 FILENAME = "dataset.json"
 DENSEST_FILTER = 6.0
@@ -155,18 +155,10 @@ def read_record(root: Path) -> DatasetRecord:
 
 def read_versioned(path: Path, kind: type[R]) -> R:
     """A JSON file whose `kind` has a field `format`, with the newest as its default."""
-    newest = kind.model_fields["format"].default
     try:
-        content = json.loads(read_text(path))
-        if isinstance(content, dict) and isinstance(version := content.get("format"), int) and version > newest:
-            raise OlivesError(f"{path}: it has format {version}, and this olives reads up to {newest}; upgrade olives")
-        return kind.model_validate(content)
-    except json.JSONDecodeError as error:
-        raise OlivesError(f"{path}, line {error.lineno}: it is not valid JSON: {error.msg}") from error
+        return kind.model_validate(read_json(path, kind.model_fields["format"].default))
     except ValidationError as error:
         raise OlivesError(f"{path}: {first_fault(error)}") from error
-    except (RecursionError, ValueError) as error:
-        raise OlivesError(f"{path}: it is nested too deeply, or holds too long a number") from error
 
 
 def first_fault(error: ValidationError) -> str:

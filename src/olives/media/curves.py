@@ -1,6 +1,7 @@
 """From log or linear footage to the pictures that the rest of olives works on: BT.709 primaries, and a gamma of 2.2."""
 
 import re
+import textwrap
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -107,8 +108,8 @@ def _through(path: Path, _state: str) -> Develop:
             table = ocio.FileTransform(str(copy), interpolation=ocio.INTERP_BEST)
             processor = ocio.Config.CreateRaw().getProcessor(table).getDefaultCPUProcessor()
         except ocio.Exception as error:
-            causes = [line.strip() for line in str(error).replace(str(copy), path.name).splitlines() if line.strip()]
-            raise OlivesError(f"{path}: it is not a valid .cube LUT ({causes[-1][-200:]})") from error
+            cause = textwrap.shorten(str(error).rpartition(f"{copy}).")[2], 200)
+            raise OlivesError(f"{path}: it is not a valid .cube LUT ({cause})") from error
 
     def develop(codes: Image) -> Image:
         processor.applyRGB(picture := np.array(to_float(codes), order="C"))

@@ -43,22 +43,23 @@ class Encoder(nn.Module):
         side = model.image_size // 4
         self.register_buffer("position", self.backbone._get_pos_embed((side, side))[0].contiguous(), persistent=False)
 
-    def forward(self, pixels: Tensor) -> Features:
-        """Encode normalised pixels, (1, 3, size, size)."""
-        x = self.backbone.patch_embed(pixels)[0] + self.position
+    def forward(self, pixels: Tensor) -> list[Features]:
+        """Encode normalised pixels, (pictures, 3, size, size)."""
+        x = self.backbone.patch_embed(pixels) + self.position
         stages = []
         for index, block in enumerate(self.backbone.blocks):
             # Windows never look at each other, so a band of them can go through the whole block alone.
-            x = in_blocks(partial(_run_block, block), x, block.window_size or len(x))
+            x = in_blocks(partial(_run_block, block), x, block.window_size or x.shape[1], axis=1)
             if index in self.backbone.stage_ends:
                 stages.append(x)
         fine, middle, coarse, top = stages
         from_top, from_coarse, from_middle, from_fine = self.laterals
-        return Features(
+        maps = (
             _project(fine, from_fine, self.narrow_fine),
             _project(middle, from_middle, self.narrow_middle),
             _project(coarse, from_coarse) + F.interpolate(_project(top, from_top), scale_factor=2),
         )
+        return [Features(*(batch[at : at + 1] for batch in maps)) for at in range(len(pixels))]
 
 
 def _project(x: Tensor, first: Any, second: Any = None) -> Tensor:
@@ -67,43 +68,43 @@ def _project(x: Tensor, first: Any, second: Any = None) -> Tensor:
     if second is not None:
         outer = second.weight.flatten(1)
         weight, bias = outer @ weight, outer @ bias + second.bias
-    return as_map(linear(x, weight, bias))
+    return linear(x, weight, bias).permute(0, 3, 1, 2)
 
 
 def _run_block(block: Any, x: Tensor) -> Tensor:
-    """One Hiera block on (height, width, channels). The first of each stage halves the size and widens."""
+    """One Hiera block on (pictures, height, width, channels). The first of each stage halves the size and widens."""
     normed = block.layer_norm1(x)
     if block.query_stride:
         x = _pool(block.proj(normed)).float()
-    x = x + _attend_in_windows(block.attn, normed, block.window_size or len(normed))
-    return in_blocks(lambda rows: rows + block.mlp(block.layer_norm2(rows)), x)
+    x = x + _attend_in_windows(block.attn, normed, block.window_size or normed.shape[1])
+    return in_blocks(lambda rows: rows + block.mlp(block.layer_norm2(rows)), x, axis=1)
 
 
 def _attend_in_windows(layer: Any, x: Tensor, window: int) -> Tensor:
-    height, width = x.shape[:2]
+    count, height, width = x.shape[:3]
     down, across, heads = -(-height // window), -(-width // window), layer.num_attention_heads
     projected = layer.qkv(x)
     if height % window or width % window:
         # The model pads with zeros before this layer, and those project to its bias.
-        padded = layer.qkv.bias.to(projected.dtype).repeat(down * window, across * window, 1)
-        padded[:height, :width] = projected
+        padded = layer.qkv.bias.to(projected.dtype).repeat(count, down * window, across * window, 1)
+        padded[:, :height, :width] = projected
         projected = padded
     query, key, value = projected.chunk(3, -1)
     if layer.query_stride:
         query, height, width = _pool(query), height // 2, width // 2
 
     def windows(grid: Tensor) -> Tensor:
-        side = len(grid) // down
-        tiles = grid.reshape(down, side, across, side, heads, -1).permute(0, 2, 4, 1, 3, 5)
-        return tiles.reshape(down * across, heads, side * side, -1)
+        side = grid.shape[1] // down
+        tiles = grid.reshape(count * down, side, across, side, heads, -1).permute(0, 2, 4, 1, 3, 5)
+        return tiles.reshape(count * down * across, heads, side * side, -1)
 
-    side = len(query) // down
-    mixed = attend(windows(query), windows(key), windows(value)).reshape(down, across, heads, side, side, -1)
-    grid = mixed.permute(0, 3, 1, 4, 2, 5).reshape(down * side, across * side, -1)
-    return layer.proj(grid[:height, :width])
+    side = query.shape[1] // down
+    mixed = attend(windows(query), windows(key), windows(value)).reshape(count * down, across, heads, side, side, -1)
+    grid = mixed.permute(0, 3, 1, 4, 2, 5).reshape(count, down * side, across * side, -1)
+    return layer.proj(grid[:, :height, :width])
 
 
 def _pool(x: Tensor) -> Tensor:
-    """The maximum of each 2×2 cell of (height, width, channels)."""
-    rows = torch.maximum(x[0::2], x[1::2])
-    return torch.maximum(rows[:, 0::2], rows[:, 1::2])
+    """The maximum of each 2×2 cell of (pictures, height, width, channels)."""
+    rows = torch.maximum(x[:, 0::2], x[:, 1::2])
+    return torch.maximum(rows[:, :, 0::2], rows[:, :, 1::2])

@@ -58,13 +58,13 @@ def use_dense(module: nn.Module, dtype: torch.dtype) -> None:
             use_dense(child, dtype)
 
 
-def in_blocks(function: Callable[[Tensor], Tensor], x: Tensor, multiple: int = 1) -> Tensor:
+def in_blocks(function: Callable[[Tensor], Tensor], x: Tensor, multiple: int = 1, axis: int = 0) -> Tensor:
     """Apply a function to tokens (..., channels) in blocks of rows. Each group of `multiple` rows stays together."""
-    tokens = x.shape[1:-1].numel() * multiple
+    tokens = x.shape[axis + 1 : -1].numel() * multiple
     rows = multiple * max(1, _TOKENS_PER_THREAD * torch.get_num_threads() // tokens)
-    if not x.is_cpu or rows >= len(x):
+    if not x.is_cpu or rows >= x.shape[axis]:
         return function(x)
-    return torch.cat([function(block) for block in x.split(rows)])
+    return torch.cat([function(block) for block in x.split(rows, axis)], axis)
 
 
 def attend(query: Tensor, key: Tensor, value: Tensor) -> Tensor:

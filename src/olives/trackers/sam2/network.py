@@ -20,6 +20,7 @@ Click = tuple[float, float, int]
 
 NO_CLICK, OFF_OBJECT, ON_OBJECT, TOP_LEFT, BOTTOM_RIGHT = range(-1, 4)
 
+_GPU_BATCH_PIXELS = 4 * 1024**2
 _MEAN, _DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
@@ -81,14 +82,22 @@ class Network(nn.Module):
     def device(self) -> torch.device:
         return self.decoder_position.device
 
+    @property
+    def batch(self) -> int:
+        """The pictures to encode at once. A CPU is quickest on one, whose work stays in its cache."""
+        return 1 if self.device.type == "cpu" else _GPU_BATCH_PIXELS // self.size**2
+
     def new_bank(self, recent: int | None = None) -> Bank:
         """It keeps this many `recent` frames, or as many as were published."""
         return Bank(recent or self.model.num_maskmem - 1, self.recall.oldest_pointer)
 
     def encode(self, image: Image) -> Features:
-        """Squeeze a frame into the network's square, at its full bit depth, and encode it."""
-        pixels = as_map(torch.tensor(to_float(image), device=self.device))
-        pixels = resize(pixels, self.size, self.size, antialias=True)
+        return self.encode_all([image])[0]
+
+    def encode_all(self, images: Sequence[Image]) -> list[Features]:
+        """Squeeze each picture into the network's square, at its full bit depth, and encode them as one batch."""
+        maps = (as_map(torch.tensor(to_float(image), device=self.device)) for image in images)
+        pixels = torch.cat([resize(picture, self.size, self.size, antialias=True) for picture in maps])
         mean, deviation = pixels.new_tensor([_MEAN, _DEVIATION])[..., None, None]
         return self.encoder(pixels.sub_(mean).div_(deviation))
 

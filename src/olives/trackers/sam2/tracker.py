@@ -1,8 +1,7 @@
 """One pass of SAM 2.1 over one clip."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -47,10 +46,22 @@ class _Object:
 class _Shown:
     """One frame. Objects whose windows are the same share the work on them."""
 
-    def __init__(self, network: Network, image: Image) -> None:
-        self.image = image
-        self.features = features = cache(lambda window: network.encode(image[window.slices]))
-        self.begun = cache(lambda window: network.recall.begin(features(window).coarse))
+    def __init__(self, network: Network, image: Image, expected: Collection[Window]) -> None:
+        """Each batch of windows is filled up with those that are `expected`."""
+        self._network, self.image, self._expected = network, image, expected
+        self._features, self._begun = dict[Window, Features](), dict[Window, Tensor]()
+
+    def features(self, window: Window) -> Features:
+        if window not in self._features:
+            due = [own for own in dict.fromkeys([window, *self._expected]) if own not in self._features]
+            due = due[: self._network.batch]
+            self._features.update(zip(due, self._network.encode_all([self.image[w.slices] for w in due]), strict=True))
+        return self._features[window]
+
+    def begun(self, window: Window) -> Tensor:
+        if window not in self._begun:
+            self._begun[window] = self._network.recall.begin(self.features(window).coarse)
+        return self._begun[window]
 
 
 class Sam2Tracker:
@@ -74,7 +85,10 @@ class Sam2Tracker:
         image, prompts = as_image(image, "frame"), prompts or {}
         self._check(image, prompts)
         self._whole = Window(0, 0, image.shape[1], image.shape[0])
-        step = self._follow(_Shown(self.network, image), {int(id_): prompt for id_, prompt in prompts.items()})
+        shown = _Shown(
+            self.network, image, [own.lens.next() for id_, own in self._objects.items() if id_ not in prompts]
+        )
+        step = self._follow(shown, {int(id_): prompt for id_, prompt in prompts.items()})
         self._frame += 1
         return step
 
