@@ -8,6 +8,7 @@ from trackers.scenes import iou
 
 import olives
 from olives.annotations import edits
+from olives.annotations.assist import without_specks
 from olives.annotations.marks import Clicks
 from olives.annotations.propagation import propagate
 from olives.annotations.sheet import Action
@@ -132,3 +133,11 @@ def test_an_object_that_given_masks_leave_out_is_not_painted_in(folder):
         desk.propagate(desk.sheet("a", 0), None, "ann")
         desk.stop()
     assert np.unique(load("d/masks/a/00001.png")).tolist() == [0, 2]
+
+
+def test_specks_go_unless_they_were_clicked_on():
+    clean = np.zeros((90, 90), bool)
+    clean[10:70, 10:70] = clean[80, 80] = True
+    speckled = clean.copy()
+    speckled[2, 3], speckled[30, 30] = True, False
+    assert np.array_equal(without_specks(speckled, Clicks(points=[(80.5, 80.5)])), clean)

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from olives.trackers.sam2 import Sam2Tracker
     from olives.trackers.sam2.outliner import Outliner
 
-_KEPT_WINDOWS, _WORTH_ZOOMING = 12, 0.5
+_KEPT_WINDOWS, _WORTH_ZOOMING, _SPECK = 12, 0.5, 0.003
 
 
 class Assistant:
@@ -58,8 +58,7 @@ class Assistant:
         clicks = Clicks(box=new.box or old.box, points=old.points + new.points, negative=old.negative + new.negative)
         outliner = self._nearest(views, index, clicks, None if afresh else earlier)
         inside, confidence = outliner.outline(clicks.prompt(), None if afresh else earlier)
-        if mending:
-            inside = _mended(earlier, inside, new)
+        inside = _mended(earlier, inside, new) if mending else without_specks(inside, clicks)
         if not inside.any() and afresh:
             raise OlivesError("The tracker sees no object there; draw it by hand")
         made = Mark(made_by="model", author=action.user, clicks=clicks, confidence=round(confidence, 3))
@@ -80,7 +79,7 @@ class Assistant:
         inside, _ = self._outliner(views, index, window).outline(mark.clicks.prompt(), earlier)
         with sheet.store.lock:
             if inside.any() and sheet.facts(index).revision == seen.facts.revision:
-                self._put(sheet, index, id_, inside, mark, action, None)
+                self._put(sheet, index, id_, without_specks(inside, mark.clicks), mark, action, None)
 
     def _put(
         self, sheet: Sheet, index: int, id_: int, inside: Image, mark: Mark, action: Action, base: str | None
@@ -123,6 +122,21 @@ class Assistant:
 
 def _whole(views: Views) -> Window:
     return Window(0, 0, views.dark.info.width, views.dark.info.height)
+
+
+def without_specks(inside: Image, clicks: Clicks) -> Image:
+    """In doubt the tracker leaves tiny islands and holes, which are slow to mend. Those that were clicked on stay."""
+    left, top, width, height = cv2.boundingRect(inside.view(np.uint8))
+    tidy, least = inside.copy(), _SPECK * np.count_nonzero(inside)
+    near = tidy[top : top + height, left : left + width]
+    for value, points in ((True, clicks.points), (False, clicks.negative)) if width else ():
+        patches = np.pad(near == value, 1, constant_values=not value).view(np.uint8)
+        _, labels, stats, _ = cv2.connectedComponentsWithStats(patches)
+        small, labels = stats[:, cv2.CC_STAT_AREA] < least, labels[1:-1, 1:-1]
+        places = [(int(y) - top, int(x) - left) for x, y in points]
+        small[[0, *(labels[y, x] for y, x in places if 0 <= y < height and 0 <= x < width)]] = False
+        near ^= small[labels]
+    return tidy
 
 
 def _mended(earlier: Image, found: Image, clicks: Clicks) -> Image:
