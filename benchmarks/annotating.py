@@ -21,7 +21,8 @@ from olives.annotations.sheet import Action
 from olives.annotations.timeline import next_doubtful
 from olives.media.masks import Masks
 
-SEQUENCES, GOAL, MOST = ("libby", "kite-surf", "drift-chicane", "dogs-jump"), 0.95, 12
+SEQUENCES, GOAL, MOST = ("bmx-trees", "horsejump-high", "scooter-black", "motocross-jump", "dogs-jump"), 0.95, 8
+"""The rule for the next frame was chosen with none of these in view."""
 
 WATCH = """async () => {
   const { on } = await import("./state.js");

@@ -49,6 +49,7 @@ def test_only_what_a_correction_can_change_is_tracked_again():
         sheet = desk.sheet("a", 0)
         edits.draw(sheet, 0, 1, truth[0] == 1, person())
         assert len(list(steps(desk, sheet))) == 13 and not list(steps(desk, sheet))
+        assert 4 <= next_doubtful(sheet, 0)[0] <= 12
         edits.clear(sheet, [10], 1, person())
         edits.draw(sheet, 10, 1, truth[10] == 2, person())
         assert 7 <= len(list(steps(desk, sheet))) <= 9 and not list(steps(desk, sheet))

@@ -1,8 +1,13 @@
 """Each object's state on each frame of a clip, and where to look next."""
 
+import bisect
+import itertools
+
 from olives.annotations.marks import Mark
 from olives.annotations.sheet import Sheet
 from olives.trackers.doubt import doubt_of
+
+_GUESSED = ("", "tracked", "doubtful", "absent")
 
 
 def timeline(sheet: Sheet) -> dict[int, list[str]]:
@@ -16,27 +21,29 @@ def timeline(sheet: Sheet) -> dict[int, list[str]]:
     return rows
 
 
-def next_doubtful(
-    sheet: Sheet, index: int, id_: int | None = None, *, back: bool = False
-) -> tuple[int, int, bool] | None:
-    """The first frame of the next doubtful stretch, its object, and True; or else the least sure mask, and False."""
-    rows = {own: row for own, row in timeline(sheet).items() if id_ in (None, own)}
-    firsts = [
-        (sheet.span[at], own)
-        for own, row in rows.items()
-        for at, state in enumerate(row)
-        if state == "doubtful" and (not at or row[at - 1] != state)
-    ]
-    if firsts:
+def next_doubtful(sheet: Sheet, index: int, *, back: bool = False) -> tuple[int, int, bool] | None:
+    """A frame of the next doubtful stretch, its object, and True; or else the mask most worth a look, and False.
+
+    A correction mends both sides, so it is worth most where the tracker is unsure, and far from any fixed mask.
+    """
+    doubtful, tracked = list[tuple[float, int, int]](), list[tuple[float, int, int]]()
+    for id_, row in timeline(sheet).items():
+        fixed = [-len(row), *(at for at, state in enumerate(row) if state not in _GUESSED), 2 * len(row)]
+        for state, stretch in itertools.groupby(range(len(row)), row.__getitem__):
+            if state in ("doubtful", "tracked"):
+                best = max((_worth(sheet, id_, at, fixed), sheet.span[at], id_) for at in stretch)
+                (doubtful if state == "doubtful" else tracked).append(best)
+    if doubtful:
         way = -1 if back else 1
-        return *min(firsts, key=lambda first: ((first[0] - index) * way - 1) % len(sheet.span)), True
-    tracked = [
-        (sheet.facts(frame).marks[own].confidence or 1, frame, own)
-        for own, row in rows.items()
-        for frame, state in zip(sheet.span, row, strict=True)
-        if state == "tracked"
-    ]
-    return (*min(tracked)[1:], False) if tracked else None
+        return *min(doubtful, key=lambda best: ((best[1] - index) * way - 1) % len(sheet.span))[1:], True
+    return (*max(tracked)[1:], False) if tracked else None
+
+
+def _worth(sheet: Sheet, id_: int, at: int, fixed: list[int]) -> float:
+    """A correction on a clip's first or last frames has only one side to mend."""
+    after = bisect.bisect(fixed, at)
+    reach = min(at - fixed[after - 1], fixed[after] - at, 2 * at + 1, 2 * (len(sheet.span) - at) - 1)
+    return reach * (1.01 - (sheet.facts(sheet.span[at]).marks[id_].confidence or 0))
 
 
 def _state(mark: Mark | None, before: int | None, area: int | None, after: int | None) -> str:

@@ -24,12 +24,14 @@ from olives.trackers.sam2.network import Guesses, resize
 from olives.training.holdout import Holdout, Shot
 from olives.training.loop import Lesson, draws
 from olives.training.scenes import Random, between
+from olives.training.soap import Soap
 from olives.training.tracker_layers import DECODER, EVERYTHING, Learner, early_layers, feature_distance, own_network
+from olives.training.twins import TwinLesson
 
 _RUN, _TRACKED = 10, 2
 """Of a run of this many frames, one gives the prompt and this many are tracked."""
 _MOST_HELD, _HELD_FRAMES, _TRIES = 6, 5, 200
-_FOCAL_WEIGHT, _TWIN_WEIGHT = 20, 1.0
+_FOCAL_WEIGHT, _TWIN_WEIGHT = 20, 10
 
 
 @dataclass(frozen=True)
@@ -69,7 +71,7 @@ class _Annotated:
 
 
 class MaskLesson(Lesson):
-    """The early layers and the decoder learn, or else `everything`. Bright twins add their features as a target."""
+    """The early layers learn, with bright twins' features as a second target. Without twins, the decoder learns too."""
 
     rate, measure, validations = 2e-5, "J", 4
 
@@ -85,9 +87,10 @@ class MaskLesson(Lesson):
         everything: bool = False,
     ) -> None:
         self._network, self._zoom = own_network(name, own, device, size), TRACKERS[name].zoom
-        layers = EVERYTHING if everything else (*early_layers(self._network), *DECODER)
-        self.model = self._learner = Learner(self._network, layers, own)
         twins = not everything and any(shot.sequence.normal for shot in split.train)
+        layers = EVERYTHING if everything else early_layers(self._network) + (() if twins else DECODER)
+        self.model = self._learner = Learner(self._network, layers, own)
+        self.rate = TwinLesson.rate if twins else self.rate
         self._teacher = own_network(name, None, device, size) if twins else None
         self._train, self._val = ([_Annotated(shot, enhance) for shot in shots] for shots in (split.train, split.val))
         self._train = [shot for shot in self._train if len(shot.frames) > 1]
@@ -95,6 +98,9 @@ class MaskLesson(Lesson):
             raise OlivesError(
                 f"{split.train[0].low.path}: no clip has masks on two frames, so there is nothing to track"
             )
+
+    def optimizer(self) -> torch.optim.Optimizer:
+        return Soap(self.model.parameters(), self.rate, weight_decay=0) if self._teacher else super().optimizer()
 
     def losses(self, model: Callable[..., Any], random: Random) -> Iterator[Tensor]:
         return (model(self._loss, *example, random) for example in draws(self._example, random))

@@ -33,7 +33,7 @@ async function travel(back) {
 async function doubtful(back) {
   const found = await inTurn(() => ask("doubtful", { frame: state.frame, back }));
   if (found.frame === undefined) return toast("No mask here is the tracker's own guess");
-  if (!found.doubtful) toast("Nothing is doubtful. This is the mask that the tracker is least sure of");
+  if (!found.doubtful) toast("Nothing is doubtful. This is the mask that is most worth a look");
   state.object = found.object;
   emit("clip");
   await goTo(found.frame);

@@ -15,6 +15,7 @@ from olives.training.tracking import MaskLesson
 from olives.training.twins import TwinLesson
 
 PAPER_STEPS, PAPER_BATCH, PAPER_RATE = 30_000, 8, 1e-4
+CPU_SIZE = 384
 
 
 def course(request: Request) -> Course:
@@ -41,7 +42,8 @@ def course(request: Request) -> Course:
             enhancer = partial(create_enhancer, enhance or BEFORE_TRACKING)
             twins = TwinLesson(method.text, own, enhancer, *materials(split, cameras), device, request.batch or 1)
             return twins, split.learned()
-        lesson = MaskLesson(method.text, own, enhance, split, device, size=request.patch, everything=paper)
+        size = request.patch or (CPU_SIZE if device == "cpu" and not paper else None)
+        lesson = MaskLesson(method.text, own, enhance, split, device, size=size, everything=paper)
         lesson.losses_a_step = request.batch or (PAPER_BATCH if paper else 1)
         lesson.rate = PAPER_RATE if paper else lesson.rate
         return lesson, split.learned()
