@@ -1,6 +1,5 @@
 """`training.json`: how a method was trained, and on which views, so that a benchmark can warn of overlap."""
 
-import base64
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Literal
@@ -13,21 +12,14 @@ from olives.core.methods import TRAINING_FILE
 from olives.datasets.model import Sequence
 from olives.datasets.schema import Record, read_versioned
 from olives.media import Clip
-from olives.media.likeness import SAME_VIEW, signature
-
-_STEPS = 400
+from olives.media.likeness import SAME_VIEW, signature, unpacked
 
 
 class Learned(Record):
     sequence: str
     split: Literal["train", "val"]
     views: str
-    """In base 64, `likeness.signature` of its first, middle and last frame, as signed bytes in steps of 1/400."""
-
-    @classmethod
-    def of(cls, name: str, split: Literal["train", "val"], views: Image) -> "Learned":
-        steps = (views * _STEPS).round().clip(-127, 127).astype(np.int8)
-        return cls(sequence=name, split=split, views=base64.b64encode(steps.tobytes()).decode())
+    """`likeness.packed` signatures of its first, middle and last frame."""
 
 
 class Point(Record):
@@ -56,14 +48,14 @@ class Training(Record):
 
     def has_seen(self, sequences: Iterable[Sequence]) -> list[str]:
         """Those that show a view that it was trained or validated on, whatever they are called now."""
-        known = np.frombuffer(b"".join(base64.b64decode(entry.views) for entry in self.learned), np.int8) / _STEPS
+        known = unpacked("".join(entry.views for entry in self.learned))
         seen = []
         for sequence in sequences:
             try:
                 views = views_of((sequence.normal or sequence.low).open())
             except OlivesError:
                 continue  # whoever scores it reports that
-            if (known.reshape(-1, views.shape[1]) @ views.T > SAME_VIEW).any():
+            if (known @ views.T > SAME_VIEW).any():
                 seen.append(sequence.name)
         return seen
 

@@ -37,12 +37,20 @@ def misalignment(low: Clip, normal: Clip, around: int | None = None) -> Misalign
         return Misalignment(None, None, True)
     start = max(0, (min(len(low), len(normal)) // 2 if around is None else around) - _DARK_FRAMES // 2)
     dark = Survey(low, "Checking", range(len(low))[start : start + _DARK_FRAMES])
+    in_place = None
     for reach in _REACHES:
         span = range(len(normal))[max(0, start - reach) : start + _DARK_FRAMES + reach]
         bright = Survey(normal, "Checking", span)
         expected = Line(0).through(dark, bright, 0, start - span.start)
         anchor = find_anchor(dark, bright, expected)
-        if len(span) == len(normal) or _as_expected(dark, bright, anchor, expected):
+        if in_place and not _is_centred(dark, anchor):  # on a pan, a far frame fits too, once it is slid back
+            span, bright, expected, anchor = in_place
+        elif _is_centred(dark, anchor) and (anchor.dark, anchor.bright) in (pairs := expected.pairs(dark, bright)):
+            in_place = span, bright, expected, anchor
+            shared = Comparer(dark, bright, anchor.view.homography, pairs).shared_motion()
+            if shared is None or shared > 0.8:
+                break
+        if len(span) == len(normal):
             break
     if not anchor.related:
         return Misalignment(None, None, dark.is_blank() or bright.is_blank())
@@ -63,11 +71,7 @@ def misalignment(low: Clip, normal: Clip, around: int | None = None) -> Misalign
     return Misalignment(frames, None if pooled.error > max(_VAGUE, pixels / 2) else pixels, True)
 
 
-def _as_expected(dark: Survey, bright: Survey, anchor: Anchor, expected: Line) -> bool:
-    pairs, size = expected.pairs(dark, bright), dark.clip.info
-    if not anchor.related or (anchor.dark, anchor.bright) not in pairs:
-        return False
-    middle = np.array([size.width / 2, size.height / 2, 1])
+def _is_centred(dark: Survey, anchor: Anchor) -> bool:
+    middle = np.array([dark.clip.info.width / 2, dark.clip.info.height / 2, 1])
     there = anchor.view.homography @ middle
-    shared = Comparer(dark, bright, anchor.view.homography, pairs).shared_motion()
-    return bool(np.abs(there / there[2] - middle).max() < dark.to_frame[0, 0] / 2) and (shared is None or shared > 0.8)
+    return anchor.related and bool(np.abs(there / there[2] - middle).max() < dark.to_frame[0, 0] / 2)

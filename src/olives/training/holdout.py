@@ -17,7 +17,7 @@ from olives.datasets.trained import Learned, views_of
 from olives.media import Clip
 from olives.media.files import frame_files, named_clips
 from olives.media.images import look_unrelated
-from olives.media.likeness import LIKE_VIEW
+from olives.media.likeness import LIKE_VIEW, packed
 from olives.media.pairing import check_pair
 from olives.media.photographs import are_photographs
 
@@ -41,8 +41,8 @@ class Holdout:
     val: list[Shot]
 
     def learned(self) -> list[Learned]:
-        trained = [Learned.of(shot.sequence.name, "train", shot.views) for shot in self.train]
-        return trained + [Learned.of(shot.sequence.name, "val", shot.views) for shot in self.val]
+        trained = [Learned(sequence=s.sequence.name, split="train", views=packed(s.views)) for s in self.train]
+        return trained + [Learned(sequence=s.sequence.name, split="val", views=packed(s.views)) for s in self.val]
 
 
 def usable(dataset: Dataset, *, excerpts: bool = False) -> list[Sequence]:

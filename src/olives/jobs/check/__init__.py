@@ -3,13 +3,12 @@
 from dataclasses import dataclass
 from functools import partial
 
-import numpy as np
-
 from olives.datasets import open_dataset
 from olives.jobs.check import leaks
 from olives.jobs.check.findings import Finding, error
 from olives.jobs.check.sequence import check_sequence
 from olives.media import StrPath
+from olives.media.likeness import unpacked
 from olives.runner import DEFAULT_TIMEOUT, Runner
 
 
@@ -43,7 +42,7 @@ def check(
     outcomes = Runner(workers, timeout).collect(
         {name: partial(check_sequence, s) for name, s in sequences.items()}, "Checking"
     )
-    views = {name: np.array(outcome.notes.pop("views", []), np.float32) for name, outcome in outcomes.items()}
+    views = {name: unpacked(outcome.notes.pop("views", "")) for name, outcome in outcomes.items()}
     for name, outcome in outcomes.items():
         if outcome.error:
             findings.append(error("unreadable", sequences[name].low.path, outcome.error))

@@ -18,7 +18,7 @@ from olives.datasets import Footage, Sequence
 from olives.jobs.check.findings import Finding, error, warning
 from olives.media.files import frame_files, is_video
 from olives.media.images import read_image
-from olives.media.likeness import signature
+from olives.media.likeness import packed, signature
 from olives.media.masks import Masks, object_ids, place_masks
 from olives.registration import misalignment
 
@@ -62,7 +62,7 @@ def check_sequence(sequence: Sequence) -> dict[str, Any]:
     if (origin := sequence.about.origin) and normal:
         findings += [warning(kind, normal.path, doubt) for kind, doubt in origin.doubts().items()]
     shown = (normal or low).views or low.views
-    views = [shown[at].tolist() for at in {step * (len(shown) - 1) // (_VIEWS - 1) for step in range(_VIEWS) if shown}]
+    views = packed([shown[at] for at in {step * (len(shown) - 1) // (_VIEWS - 1) for step in range(_VIEWS) if shown}])
     return {"findings": [asdict(finding) for finding in findings], "frames": len(low.files), "views": views}
 
 
