@@ -67,6 +67,7 @@ def test_a_tree_is_mirrored_past_a_bad_clip_and_resumes(clips):
     assert visible("in/out") == [
         "in/out/a.MOV",
         "in/out/b.mp4",
+        "in/out/contact-sheet.html",
         "in/out/day 1/frames/b.png",
         "in/out/day 1/frames/c.png",
     ]
@@ -88,7 +89,7 @@ def test_a_stop_leaves_no_output_and_no_process(clips, source, sent):
         command, stderr=subprocess.PIPE, text=True, preexec_fn=lambda: signal.signal(2, signal.SIG_DFL)
     )
     while (
-        not any(files for _, _, files in os.walk(".olives") if {"00003.png", "a.mp4"} & set(files))
+        not any(files for _, _, files in os.walk(".olives") if {"00003.png", "0.part"} & set(files))
         and process.poll() is None
     ):
         time.sleep(0.05)

@@ -98,7 +98,7 @@ def test_the_callers_mixed_precision_changes_nothing(seeded_alexnet):
 
 def test_alexnet_with_the_wrong_hash_is_refused(seeded_alexnet):
     seeded_alexnet.write_bytes(seeded_alexnet.read_bytes() + b"\0")
-    with pytest.raises(OlivesError, match=r"could not load AlexNet's weights.*hash"):
+    with pytest.raises(OlivesError, match=r"alexnet.*could not download these weights.*hash"):
         backbones.alexnet_state()
 
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from registration.takes import aligned, bent_field, filmed, footage, night, plain_take
 
 from olives import OlivesError, open_clip
-from olives.media import ArrayClip, ClipInfo
+from olives.media import ArrayClip, ClipInfo, Reading
 from olives.registration import Drop, align, survey
 from olives.registration.clocks import timecode_offset
 
@@ -23,7 +23,9 @@ def same_moments(darks, brights):
 def excerpts(darks, brights, low_rate=25, normal_rate=25, **options):
     low, normal, _ = plain_take()
     return align(
-        ArrayClip(low[darks], Fraction(low_rate)), ArrayClip(normal[brights], Fraction(normal_rate)), **options
+        ArrayClip(low[darks], Reading.of(fps=low_rate)),
+        ArrayClip(normal[brights], Reading.of(fps=normal_rate)),
+        **options,
     )
 
 

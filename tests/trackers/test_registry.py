@@ -30,7 +30,7 @@ def test_trackers_share_a_network_but_no_state():
     image, mask = scene({1: (30, 40, 36)})
     assert iou(first.step(image, {1: Prompt(box=(30, 40, 66, 76))}).mask == 1, mask == 1) > 0.9
     assert second.step(image).confidence == {}
-    assert first._network is second._network
+    assert first.network is second.network
 
 
 @pytest.mark.parametrize("damaged", ["config.json", "model.safetensors"])

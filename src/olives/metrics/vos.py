@@ -27,7 +27,7 @@ _FOUND = 0.5
 """A score above this counts towards recall, and an IoU above it says that two masks are one object."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class ObjectFrame:
     """One object on one frame. Areas are in pixels, without the void ones."""
 

@@ -2,7 +2,6 @@
 
 import json
 import zipfile
-from dataclasses import asdict
 from pathlib import Path
 
 from olives.core.outputs import Output, Recipe
@@ -32,7 +31,7 @@ def write(plan: Plan, results: Results, enhanced: Enhanced, tracked: Tracked) ->
     )
     boards = tables.for_papers(results)
     texts = (
-        json.dumps(asdict(results), allow_nan=False, ensure_ascii=False),
+        json.dumps(results, default=vars, allow_nan=False, ensure_ascii=False),
         csv_text(*tables.flat(results)),
         "\n".join(map(tables.markdown, boards)),
         "\n".join(map(tables.latex, boards)),

@@ -42,7 +42,7 @@ def course(request: Request) -> Course:
             enhancer = partial(create_enhancer, enhance or BEFORE_TRACKING)
             twins = TwinLesson(method.text, own, enhancer, *materials(split, cameras), device, request.batch or 1)
             return twins, split.learned()
-        size = request.patch or (CPU_SIZE if device == "cpu" and not paper else None)
+        size = request.patch or (min(CPU_SIZE, TRACKERS[method.text].size) if device == "cpu" and not paper else None)
         lesson = MaskLesson(method.text, own, enhance, split, device, size=size, everything=paper)
         lesson.losses_a_step = request.batch or (PAPER_BATCH if paper else 1)
         lesson.rate = PAPER_RATE if paper else lesson.rate

@@ -120,9 +120,12 @@ class Sam2Tracker:
         for id_ in prompts.keys() - known:
             lens = (Zoom if self._zoom else Lens)(self._whole)
             self._objects[id_] = _Object(self.network.new_bank(lens.recent), lens)
+        sightings = {
+            id_: self._prompted(shown, own, prompts[id_], id_ in known) if id_ in prompts else self._tracked(shown, own)
+            for id_, own in self._objects.items()
+        }
         for id_, own in sorted(self._objects.items(), key=lambda item: (item[1].lost, item[0])):
-            prompt = prompts.get(id_)
-            seen = self._prompted(shown, own, prompt, id_ in known) if prompt else self._tracked(shown, own)
+            prompt, seen = prompts.get(id_), sightings[id_]
             place = seen.window.slices
             found_again = self._zoom and own.lost and not prompt and seen.box
             if found_again and seen.claim is not None and (ids[place][seen.claim > 0] > 0).mean() > _TAKEN:
@@ -148,6 +151,7 @@ class Sam2Tracker:
             return self._outlined(shown, own, window, self.network.decode(self._recalled(shown, own, window)))
 
         seen = look(own.lens.next())
+        own.lost |= self._zoom and seen.box is None  # what a wider look finds may be another object
         return look(wider) if (wider := own.lens.wider(seen.window, seen.box)) else seen
 
     def _recalled(self, shown: _Shown, own: _Object, window: Window) -> Features:
