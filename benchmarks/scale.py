@@ -10,7 +10,7 @@ from generated import generated
 from playwright.sync_api import sync_playwright
 from timing import OLIVES, main, median_run, remove, table
 
-CLIP_FRAMES, LONG_FRAMES = 25, 1000
+CLIP_FRAMES, LONG_FRAMES = 10, 1000
 
 
 class Still:
@@ -77,7 +77,7 @@ def _card(clips):
             return median_run(*OLIVES, "enhance", card, out, repeats=1, output=out).seconds
 
         start = seconds([work / "short-0.mp4"] * 2)
-        few = max(2, clips // each // 20 * 2)
+        few = max(2, clips // each // 10)
         alone = start + (seconds([long] * few) - start) * clips / each / few
         short = seconds(work / f"short-{at % each}.mp4" for at in range(clips))
         again = median_run(*OLIVES, "enhance", work / "card", out, repeats=1).seconds
@@ -88,4 +88,4 @@ def _card(clips):
 
 
 if __name__ == "__main__":
-    main(__doc__, {"paper": _size(1), "tenfold": _size(10), "small-card": _card(80), "card": _card(2000)})
+    main(__doc__, {"paper": _size(1), "tenfold": _size(10), "card": _card(2000)})

@@ -59,21 +59,31 @@ def existing(path: str | os.PathLike[str]) -> Path:
 
 def listing(folder: Path) -> tuple[list[Path], list[Path], list[Path]]:
     """A folder's pictures, videos and subfolders, each in natural order, without hidden files and sidecars."""
+    pictures, videos, folders = (_in_order(folder, names) for names in _scan(folder))
+    return pictures, videos, folders
+
+
+def _scan(folder: Path) -> tuple[list[str], list[str], list[str]]:
+    """Only the names. Paths and their order would take most of the time of opening a dataset."""
     pictures, videos, folders = [], [], []
     with os.scandir(folder) as entries:
         for entry in entries:
-            path = folder / entry.name
-            if entry.name.startswith(".") or entry.name in _LITTER:
+            name = entry.name
+            if name.startswith(".") or name in _LITTER:
                 continue
             if entry.is_dir():
-                folders.append(path)
-            elif suffix(path) in _PICTURES:
-                pictures.append(path)
-            elif suffix(path) in VIDEO_SUFFIXES:
-                videos.append(path)
-    for paths in (pictures, videos, folders):
-        paths.sort(key=lambda path: (natural(path.stem), path.name))
+                folders.append(name)
+            elif (kind := name[name.rfind(".") :].lower()) in _PICTURES:
+                pictures.append(name)
+            elif kind in VIDEO_SUFFIXES:
+                videos.append(name)
     return pictures, videos, folders
+
+
+def _in_order(folder: Path, names: list[str]) -> list[Path]:
+    stems = [name.rpartition(".")[0] or name for name in names]
+    keys = map(int if all(stem.isdecimal() for stem in stems) else natural, stems)
+    return [folder / name for _, name in sorted(zip(keys, names, strict=True))]
 
 
 def frame_files(folder: Path) -> list[Path]:
@@ -87,7 +97,7 @@ def frame_files(folder: Path) -> list[Path]:
 
 
 def has_pictures(folder: Path) -> bool:
-    return folder.is_dir() and bool(listing(folder)[0])
+    return folder.is_dir() and bool(_scan(folder)[0])
 
 
 def repeated(names: Iterable[str]) -> list[str]:
@@ -108,14 +118,15 @@ def find_clips(root: Path) -> list[Path]:
 
 
 def _walk(folder: Path, closed: frozenset[Path]) -> Iterator[Path]:
-    pictures, videos, folders = listing(folder)
+    pictures, videos, names = _scan(folder)
+    folders = _in_order(folder, names)
     closed |= {folder.resolve()}  # a link to a parent would lead round in circles
     inner = [child for child in folders if child.resolve() not in closed and not results_mark(child).exists()]
     nested = [clip for child in inner for clip in _walk(child, closed)]
     if pictures and not videos and not nested:
         yield folder
     else:
-        yield from pictures + videos + nested
+        yield from _in_order(folder, pictures) + _in_order(folder, videos) + nested
 
 
 def clip_name(clip: Path, root: Path) -> str:
