@@ -66,7 +66,7 @@ def _jobs(root, out):
         "`bench`": (("bench", dataset, "-o", to), lambda: olives.bench(dataset, to)),
         "`register`": (
             ("register", "--low", low, "--normal", normal, "-o", to),
-            lambda: olives.register(low, normal, to),
+            lambda: olives.register(low=low, normal=normal, output=to),
         ),
         "`build`": (("build", takes, "-o", to), lambda: olives.build(takes, to)),
         "`check`": (("check", dataset), lambda: olives.check(dataset)),

@@ -2,6 +2,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+import torch
 from helpers import ffmpeg
 from hypothesis import HealthCheck, settings
 
@@ -35,6 +36,12 @@ def clips(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def _in_a_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(autouse=True)
+def _seeded_networks():
+    """Otherwise a new network's weights would depend on the tests that ran before."""
+    torch.manual_seed(0)
 
 
 @pytest.fixture

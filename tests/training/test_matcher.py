@@ -104,7 +104,8 @@ def test_the_shipped_matcher_registers_and_tempretinex_enhances_where_it_has_wei
     flow = create_network(parse_matcher("small")).match(darken([moved])[0], bright).flow
     assert np.median(np.abs(flow - [3, 0])) < 0.25
 
-    torch.save(TempRetinex().state_dict(), "tempretinex.pth")
+    only_brightening = {name: values * 0 for name, values in TempRetinex().state_dict().items()}
+    torch.save(only_brightening, "tempretinex.pth")
     monkeypatch.setenv("OLIVES_WEIGHTS", ".")
     forward, calls = TempRetinex.forward, []
     monkeypatch.setattr(TempRetinex, "forward", lambda self, x, state=None: calls.append(1) or forward(self, x, state))
