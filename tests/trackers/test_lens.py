@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from trackers.scenes import scene
 
 from olives.trackers.edges import sharpened
-from olives.trackers.lens import Window, Zoom
+from olives.trackers.lens import Silhouette, Window, Zoom
 
 
 @given(st.integers(1, 2000), st.integers(1, 2000), st.integers(0, 999))
@@ -19,9 +19,18 @@ def test_a_window_stays_in_the_frame_and_first_holds_its_object(width, height, s
     window = lens.onto(first := box())
     assert window.joined(first) == window
     for _ in range(20):
-        lens.saw(seen := box() if random.random() < 0.6 else None)
+        seen = box() if random.random() < 0.6 else None
+        lens.saw(seen and Silhouette(seen, np.ones((48, 48))))
         for window in filter(None, (lens.next(), lens.wider(lens.next(), seen))):
             assert lens.whole.joined(window) == lens.whole and window.size.min() >= 1
+
+
+@given(*[st.integers(0, 60)] * 4)
+def test_a_silhouette_is_drawn_in_any_window_where_its_mask_was(x, y, left, top):
+    inside = scene({1: (x + 20, y + 20, 50)}, 200, 200)[1] > 0
+    inside[: y + 45, : x + 45] = False
+    seen, window = Silhouette.of(inside[10:, 5:], Window(5, 10, 200, 200)), Window(left, top, left + 120, top + 120)
+    assert (seen.within(window, 120) != inside[window.slices]).sum() < 60
 
 
 def test_a_coarse_outline_is_moved_onto_the_edge():

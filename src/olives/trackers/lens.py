@@ -12,6 +12,7 @@ from olives.trackers.edges import sharpened
 _CONTEXT, _SMALLEST_SIDE, _SMALLEST_SHARE = 1.45, 200, 0.45
 """A window is this many times its object's size; and at least this many pixels, or this share of a small frame."""
 _MOST_OBLONG, _SHRINKING, _OPENING = 1.6, 0.95, 1.5
+_SHAPE_SIDE = 48
 
 
 class Window(NamedTuple):
@@ -50,8 +51,32 @@ class Window(NamedTuple):
     def centre(self) -> Image:
         return np.array([self.right + self.left, self.bottom + self.top]) / 2
 
+    def meets(self, other: "Window") -> bool:
+        return bool((self.joined(other).size < self.size + other.size).all())
+
     def joined(self, other: "Window") -> "Window":
         return Window(*map(min, self[:2], other[:2]), *map(max, self[2:], other[2:]))
+
+
+class Silhouette(NamedTuple):
+    """Where an object is, roughly enough to compare it quickly within any window."""
+
+    box: Window
+    shape: Image
+
+    @classmethod
+    def of(cls, inside: Image, within: Window) -> "Silhouette | None":
+        """Of what is true in a picture of the window `within`."""
+        if not (box := Window.round(inside, within)):
+            return None
+        part = inside[Window(*np.subtract(box, within[:2] * 2)).slices]
+        return cls(box, cv2.resize(part.astype(float), (_SHAPE_SIDE, _SHAPE_SIDE), interpolation=cv2.INTER_AREA))
+
+    def within(self, window: Window, side: int, moved: Image | float = 0) -> Image:
+        """As a square mask of the window."""
+        cell, pixel = self.box.size / _SHAPE_SIDE, window.size / side
+        first = np.subtract(self.box[:2], window[:2]) + moved + (cell - pixel) / 2
+        return cv2.warpAffine(self.shape, np.column_stack([np.diag(cell), first]) / pixel[:, None], (side, side)) > 0.5
 
 
 class Lens:
@@ -74,7 +99,11 @@ class Lens:
         """Another window to try on this frame, if the object was cut off by the last one or was not in it."""
         return None
 
-    def saw(self, box: Window | None) -> None:
+    def expected(self, window: Window, side: int) -> list[Image]:
+        """Square masks of the window: the object had it stopped, and had it gone on. A lost object has none."""
+        return []
+
+    def saw(self, seen: Silhouette | None) -> None:
         """Where the object turned out to be."""
 
     def enlarged(self, logits: Image, image: Image) -> Image:
@@ -90,6 +119,7 @@ class Zoom(Lens):
 
     def onto(self, box: Window) -> Window:
         self._centre, self._velocity, self._size, self._lost = box.centre, np.zeros(2), self._room_for(box), 0
+        self._last: Silhouette | None = None
         return self.next()
 
     def next(self) -> Window:
@@ -107,10 +137,15 @@ class Zoom(Lens):
             return self._placed(box.centre, np.maximum(self._room_for(box), window.size * 1.3))
         return None
 
-    def saw(self, box: Window | None) -> None:
-        if box is None:
+    def expected(self, window: Window, side: int) -> list[Image]:
+        return [self._last.within(window, side, moved) for moved in (0, self._velocity)] if self._last else []
+
+    def saw(self, seen: Silhouette | None) -> None:
+        self._last = seen
+        if seen is None:
             self._lost += 1
             return
+        box = seen.box
         moved = np.zeros(2) if self._lost else box.centre - self._centre
         self._centre, self._velocity, self._lost = box.centre, (self._velocity + moved) / 2, 0
         # What is partly hidden will be as large again, so the window closes slowly.

@@ -114,14 +114,17 @@ class Network(nn.Module):
         """Outline one object. `hint` is an earlier outline's logits, for the clicks to correct."""
         return self.chosen(self.guess(features, [clicks], hint))
 
-    def chosen(self, guesses: Guesses) -> Outline:
-        """The best of the guesses at one prompt."""
+    def chosen(self, guesses: Guesses, favour: Image | None = None) -> Outline:
+        """The best of the guesses at one prompt, once `favour` is added to their qualities."""
         masks, qualities, tokens, presence = guesses
-        best = int(qualities.argmax())
-        confidence = float((presence.sigmoid() * qualities.max()).detach())
+        best = int((qualities if favour is None else qualities + qualities.new_tensor(favour)).argmax())
+        confidence = float((presence.sigmoid() * qualities[0, best]).detach())
         if presence <= 0:
-            return Outline(None, self.model.no_object_pointer[0], confidence)
+            return self.absent(confidence)
         return Outline(masks[None, :, best], self.model.object_pointer_proj(tokens[0, best]), confidence)
+
+    def absent(self, confidence: float) -> Outline:
+        return Outline(None, self.model.no_object_pointer[0], confidence)
 
     def guess(self, features: Features, prompts: Sequence[Sequence[Click]], hint: Tensor | None = None) -> Guesses:
         """All that the decoder makes of some prompts, which have as many clicks each."""

@@ -12,15 +12,14 @@ from torch import Tensor
 from olives.core.arrays import Image, as_image, size_text
 from olives.core.errors import OlivesError
 from olives.trackers.base import Prompt, Step, check_prompts
-from olives.trackers.lens import Lens, Window, Zoom
+from olives.trackers.lens import Lens, Silhouette, Window, Zoom
+from olives.trackers.sam2 import rivals
 from olives.trackers.sam2.bank import Bank, Memory
 from olives.trackers.sam2.encoder import Features
 from olives.trackers.sam2.network import ON_OBJECT, Network, Outline, clicks_in, resize
 
 _HINT_LIMIT = 32.0
 """The prompt encoder was trained on logits no larger than this."""
-_TAKEN = 0.6
-"""A lost object is not found again in a place of which another one holds this share."""
 
 
 class _Sighting(NamedTuple):
@@ -29,18 +28,21 @@ class _Sighting(NamedTuple):
     window: Window
     claim: Image | None
     """Logits at the window's size, which compete with those of the other objects."""
-    box: Window | None
+    silhouette: Silhouette | None
     mask: Tensor | None
     """Probabilities at the network's size, to remember."""
     pointer: Tensor
     confidence: float
+
+    @property
+    def box(self) -> Window | None:
+        return self.silhouette.box if self.silhouette else None
 
 
 @dataclass
 class _Object:
     bank: Bank
     lens: Lens
-    lost: bool = False
 
 
 class _Shown:
@@ -65,7 +67,7 @@ class _Shown:
 
 
 class Sam2Tracker:
-    """A `Tracker`. Each object is followed as it would be alone, except that a lost one never takes another's place.
+    """A `Tracker`. Each object is followed as it would be alone, except that none leaps into another's place.
 
     For a known object, a mask or a box replaces what the tracker sees on that frame. Points alone adjust it, and
     replace it only if the adjusted outline still misses one of them.
@@ -102,7 +104,7 @@ class Sam2Tracker:
     def restore(self, path: Path) -> None:
         """Go on from where a tracker of the same network was saved."""
         arrays = [np.ndarray, np.dtype, np.dtypes.Float64DType, np.zeros(0).__reduce__()[0]]
-        with torch.serialization.safe_globals([_Object, Bank, Memory, Lens, Zoom, Window, *arrays]):  # type: ignore[list-item]
+        with torch.serialization.safe_globals([_Object, Bank, Memory, Lens, Zoom, Window, Silhouette, *arrays]):  # type: ignore[list-item]
             self._objects, self._frame, self._whole = torch.load(path, self.network.device, weights_only=True)
 
     def _check(self, image: Image, prompts: Mapping[int, Prompt]) -> None:
@@ -124,35 +126,52 @@ class Sam2Tracker:
             id_: self._prompted(shown, own, prompts[id_], id_ in known) if id_ in prompts else self._tracked(shown, own)
             for id_, own in self._objects.items()
         }
-        for id_, own in sorted(self._objects.items(), key=lambda item: (item[1].lost, item[0])):
-            prompt, seen = prompts.get(id_), sightings[id_]
-            place = seen.window.slices
-            found_again = self._zoom and own.lost and not prompt and seen.box
-            if found_again and seen.claim is not None and (ids[place][seen.claim > 0] > 0).mean() > _TAKEN:
-                seen = seen._replace(claim=None, box=None, mask=None, confidence=0.0)
-            self._remember(shown, own, seen, prompted=prompt is not None)
+        if self._zoom:
+            for id_ in sorted(sightings.keys() - prompts.keys(), reverse=True):  # of equals, the lower id stays
+                sightings[id_] = self._kept_apart(shown, id_, sightings)
+        for id_, seen in sorted(sightings.items()):
+            self._remember(shown, self._objects[id_], seen, prompted=id_ in prompts)
             confidence[id_] = seen.confidence
             if seen.claim is not None:
+                place = seen.window.slices
                 ids[place][seen.claim > strongest[place]] = id_
                 np.maximum(strongest[place], seen.claim, out=strongest[place])
-        return Step(ids, dict(sorted(confidence.items())))
+        return Step(ids, confidence)
 
     def _remember(self, shown: _Shown, own: _Object, seen: _Sighting, *, prompted: bool) -> None:
-        own.lost = seen.box is None
-        own.lens.saw(seen.box)
-        if self._zoom and prompted and seen.box:  # an earlier prompt would outvote a correction
+        own.lens.saw(seen.silhouette)
+        if self._zoom and prompted and seen.silhouette:  # an earlier prompt would outvote a correction
             own.bank = self.network.new_bank(own.lens.recent)
-        if seen.box or not self._zoom or not own.bank.maps():
+        if seen.silhouette or not self._zoom or not own.bank.maps():
             tokens = self.network.memorise(shown.features(seen.window), seen.mask)
             own.bank.add(Memory(self._frame, tokens, seen.pointer), prompted=prompted)
 
     def _tracked(self, shown: _Shown, own: _Object) -> _Sighting:
         def look(window: Window) -> _Sighting:
-            return self._outlined(shown, own, window, self.network.decode(self._recalled(shown, own, window)))
+            places = own.lens.expected(window, self.network.size // 4)
+            outline = rivals.continued(self.network, self._recalled(shown, own, window), places)
+            return self._outlined(shown, own, window, outline)
 
         seen = look(own.lens.next())
-        own.lost |= self._zoom and seen.box is None  # what a wider look finds may be another object
         return look(wider) if (wider := own.lens.wider(seen.window, seen.box)) else seen
+
+    def _kept_apart(self, shown: _Shown, id_: int, sightings: Mapping[int, _Sighting]) -> _Sighting:
+        """If an object has been seen in another's place, it is looked for again."""
+        own, seen, side = self._objects[id_], sightings[id_], self.network.size // 4
+        others = {key: s.silhouette for key, s in sightings.items() if key != id_ and s.silhouette}
+        if not seen.silhouette or not others:
+            return seen
+        mask, places = seen.silhouette.within(seen.window, side), own.lens.expected(seen.window, side)
+        masks = {key: other.within(seen.window, side) for key, other in others.items() if other.box.meets(seen.window)}
+        taken = [
+            other
+            for key, other in masks.items()
+            if rivals.intrudes(mask, places, other, self._objects[key].lens.expected(seen.window, side))
+        ]
+        if not taken:
+            return seen
+        outline = rivals.elsewhere(self.network, self._recalled(shown, own, seen.window), places, np.any(taken, axis=0))
+        return self._outlined(shown, own, seen.window, outline)
 
     def _recalled(self, shown: _Shown, own: _Object, window: Window) -> Features:
         coarse = self.network.recall(shown.begun(window), own.bank, self._frame)
@@ -170,7 +189,7 @@ class Sam2Tracker:
                 outline = network.decode(recalled, clicks, outline.logits.clamp(-_HINT_LIMIT, _HINT_LIMIT))
             # A memory that is sure of itself outvotes a point on something else. The user's word must win.
             if not prompt.points and any(_covers(outline, x, y) for x, y, _ in clicks):
-                outline = Outline(None, network.model.no_object_pointer[0], 1.0)
+                outline = network.absent(1.0)
             if all(_covers(outline, x, y) for x, y, label in clicks if label == ON_OBJECT):
                 return self._outlined(shown, own, window, outline, prompted=True)
 
@@ -191,7 +210,7 @@ class Sam2Tracker:
         # An object too small to cover half a pixel of the network's square keeps the pixels that it covers most.
         square = (cover >= cover.max().clamp(max=0.5)).float()
         claim, pointer = np.where(inside, np.float32(np.inf), 0), network.point_at(shown.features(window), square)
-        return _Sighting(window, claim, Window.round(inside, window), square, pointer, 1.0)
+        return _Sighting(window, claim, Silhouette.of(inside, window), square, pointer, 1.0)
 
     def _outlined(
         self, shown: _Shown, own: _Object, window: Window, outline: Outline, *, prompted: bool = False
@@ -202,7 +221,7 @@ class Sam2Tracker:
         # What the user has seen and accepted is remembered without doubt.
         mask = (square > 0).float() if prompted else square.sigmoid()
         claim = own.lens.enlarged(outline.logits[0, 0].float().cpu().numpy(), shown.image[window.slices])
-        return _Sighting(window, claim, Window.round(claim > 0, window), mask, outline.pointer, outline.confidence)
+        return _Sighting(window, claim, Silhouette.of(claim > 0, window), mask, outline.pointer, outline.confidence)
 
 
 def _covers(outline: Outline, x: float, y: float) -> bool:
