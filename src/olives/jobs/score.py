@@ -1,5 +1,6 @@
 """`olives score`."""
 
+import pickle
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -17,7 +18,7 @@ from olives.media.reader import is_path
 from olives.metrics.catalog import METRICS, choose
 from olives.metrics.enhance import Curves, Match, check_match
 from olives.metrics.pooling import Sample, describe_protocol, pool
-from olives.metrics.vos import ObjectScores, Protocol, check_protocol
+from olives.metrics.vos import ObjectScores, Protocol, SequenceVos, check_protocol
 
 T = TypeVar("T")
 
@@ -102,19 +103,14 @@ def score(
             sequences[name] = SequenceScores(samples[-1].scores, curves)
             notes += scoring.picture_notes(name, curves)
     else:
-        raw = each(lambda name: _masks(name, *pairs[name], keys))
-        protocol = protocol or scoring.default_protocol(list(raw.values()))
-        for name, summary in each(lambda name: raw[name].under(protocol, keys)).items():
+        # The protocol depends on every sequence. Until it is known they wait pickled, at a tenth of their size.
+        raw = each(lambda name: pickle.dumps(_masks(name, *pairs[name], keys)))
+        protocol = protocol or scoring.default_protocol(map(pickle.loads, raw.values()))
+        for name, (summary, own) in each(lambda name: _summed(name, pickle.loads(raw[name]), protocol, keys)).items():
             objects = [Sample.of_object(found) for found in summary.objects.values()]
             samples += objects
             sequences[name] = SequenceScores(pool(objects), objects=summary.objects)
-            notes += scoring.mask_notes(name, summary, len(raw[name].frames))
-            if raw[name].missing:
-                notes.append(
-                    f"{name}: no prediction for {some(raw[name].missing.values())}, which the protocol leaves out"
-                )
-            if raw[name].unused:
-                notes.append(f"{name}: frames {some(raw[name].unused)} are not annotated, so they are not scored")
+            notes += own
 
     if not failed and not pool(samples):
         raise OlivesError(f"{ref if is_path(ref) else 'ref'}: nothing could be scored: {some(notes, 2)}")
@@ -159,3 +155,15 @@ def _pictures(name: str, pred: Source, ref: Source, keys: tuple[str, ...], match
 def _masks(name: str, pred: Any, ref: Any, keys: tuple[str, ...]) -> scoring.MaskScores:
     truth, found = (Masks(Path(side)) if is_path(side) else ArrayMasks(side) for side in (ref, pred))
     return scoring.score_masks(truth, dict(enumerate(truth.names)), {name: found}, keys, name)[name]
+
+
+def _summed(
+    name: str, found: scoring.MaskScores, protocol: Protocol | None, keys: tuple[str, ...]
+) -> tuple[SequenceVos, list[str]]:
+    summary = found.under(protocol, keys)
+    notes = scoring.mask_notes(name, summary, len(found.frames))
+    if found.missing:
+        notes.append(f"{name}: no prediction for {some(found.missing.values())}, which the protocol leaves out")
+    if found.unused:
+        notes.append(f"{name}: frames {some(found.unused)} are not annotated, so they are not scored")
+    return summary, notes

@@ -1,7 +1,7 @@
 """Scoring one sequence's files, for any number of methods in one pass. `score` and `bench` share this."""
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from typing import Any
@@ -190,7 +190,7 @@ def _twins(pred: Masks, ref: Masks, placed: Mapping[int, str], frame_names: Sequ
         return {}
 
 
-def default_protocol(scores: Sequence[MaskScores]) -> Protocol:
+def default_protocol(scores: Iterable[MaskScores]) -> Protocol:
     """One protocol for a whole set, so that its numbers can be pooled."""
     return "youtube" if any(found.has_late_objects for found in scores if not found.error) else "davis"
 

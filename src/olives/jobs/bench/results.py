@@ -1,48 +1,66 @@
 """From each sequence's verdict to the benchmark's results."""
 
 from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
 
 from olives.core.errors import OlivesError, some
 from olives.datasets import Sequence
 from olives.datasets.trained import read_training
 from olives.jobs.bench.plan import Enhanced, Made, Plan, Tracked
 from olives.jobs.bench.verdicts import ClipVerdict, Verdict
-from olives.jobs.scoring import default_protocol, mask_notes, picture_notes
+from olives.jobs.scoring import MaskScores, default_protocol, mask_notes, picture_notes
 from olives.metrics.catalog import METRICS
 from olives.metrics.leaderboard import Entry, Results, Scored, analyse
 from olives.metrics.pooling import Sample, describe_protocol, of_kind, size_class
 from olives.metrics.vos import Protocol, SequenceVos
 
 
-def collect(
-    plan: Plan, enhanced: Enhanced, tracked: Tracked, verdicts: dict[str, Verdict | str], protocol: Protocol | None
-) -> Results:
-    good = [(s, verdict) for s in plan.sequences if isinstance(verdict := verdicts[s.name], Verdict)]
-    notes = [*plan.dataset.notes, *plan.selection.notes, *_gaps(plan), *_overlaps(plan)]
-    picture_keys = of_kind(plan.keys, "enhance") if plan.has_pictures else []
-    if good and all(len(curve) == 1 for _, v in good for curves in v.curves.values() for curve in curves.values()):
-        picture_keys = _for_stills(picture_keys, notes)
-    enhancement = [_pictures(m.label, good, enhanced, picture_keys, notes) for m in plan.enhancers if plan.has_pictures]
+class _Survey(NamedTuple):
+    """What has to be known of every sequence before any is summed up."""
 
-    prompts = [s.name for s, verdict in good if verdict.clips and all(map(_only_prompts, verdict.clips))]
+    stills: bool
+    prompts: list[str]
+    """The sequences whose masks only prompt their objects."""
+    protocol: Protocol
+
+
+def collect(
+    plan: Plan, enhanced: Enhanced, tracked: Tracked, verdicts: dict[str, Path | str], protocol: Protocol | None
+) -> Results:
+    """The verdicts are large, so they are read one at a time."""
+    good = [(s, path) for s in plan.sequences if isinstance(path := verdicts[s.name], Path)]
+    notes = [*plan.dataset.notes, *plan.selection.notes, *_gaps(plan), *_overlaps(plan)]
+    stills, prompts, fitting = _survey(good)
+    protocol = protocol or fitting
+    picture_keys = of_kind(plan.keys, "enhance") if plan.has_pictures else []
+    picture_keys = _for_stills(picture_keys, notes) if stills else picture_keys
+    mask_keys = of_kind(plan.keys, "vos") if plan.chains else []
     if prompts:
         notes.append(
             f"The masks of {some(prompts)} only prompt each object, so tracking cannot be scored here. "
             "Each method that finished every sequence has a zip in submissions/ for the set's evaluation server."
         )
-    scorable = [(sequence, verdict) for sequence, verdict in good if sequence.name not in prompts]
-    protocol = protocol or default_protocol([found for _, v in scorable for clip in v.clips for found in clip.chains])
-    mask_keys = of_kind(plan.keys, "vos") if plan.chains else []
+
+    enhancement = [
+        Entry(method.label, seconds_per_frame=_speed(enhanced[s.name, method.label] for s, _ in good if s.normal))
+        for method in plan.enhancers
+        if plan.has_pictures
+    ]
     segmentation = [Entry(enhancer.label, segmenter.label) for enhancer, segmenter in plan.chains]
-    for at, entry in enumerate(segmentation):
+    for entry in segmentation:
         made = {
             s.name: found for s, _ in good if (found := tracked.get((s.name, entry.enhancer, entry.segmenter or "")))
         }
         if (tracking := _speed(made.values())) is not None:
             entry.seconds_per_frame = tracking + (_speed(enhanced[name, entry.enhancer] for name in made) or 0)
         entry.failed = {name: found.error for name, found in made.items() if found.error}
-        for sequence, verdict in scorable:
-            if sequence.name not in entry.failed:
+    for sequence, path in good:
+        verdict = Verdict.read(path)
+        for entry in enhancement if sequence.normal else ():
+            _add_pictures(entry, sequence, verdict, enhanced[sequence.name, entry.enhancer], picture_keys, notes)
+        for at, entry in enumerate(segmentation):
+            if sequence.name not in prompts and sequence.name not in entry.failed:
                 _add_objects(entry, at, sequence, verdict.clips, protocol, mask_keys, notes)
 
     dataset = {
@@ -66,6 +84,18 @@ def collect(
         {name: verdict for name, verdict in verdicts.items() if isinstance(verdict, str)},
         list(dict.fromkeys(notes)),
     )
+
+
+def _survey(good: list[tuple[Sequence, Path]]) -> _Survey:
+    stills, prompts, late = bool(good), [], list[MaskScores]()
+    for sequence, path in good:
+        verdict = Verdict.read(path)
+        stills &= all(len(curve) == 1 for curves in verdict.curves.values() for curve in curves.values())
+        if verdict.clips and all(map(_only_prompts, verdict.clips)):
+            prompts.append(sequence.name)
+        elif not late:
+            late = [own for clip in verdict.clips for own in clip.chains if own.has_late_objects and not own.error]
+    return _Survey(stills, prompts, default_protocol(late))
 
 
 def _overlaps(plan: Plan) -> list[str]:
@@ -97,21 +127,15 @@ def _for_stills(keys: list[str], notes: list[str]) -> list[str]:
     return [key for key in keys if key not in temporal]
 
 
-def _pictures(
-    label: str, good: list[tuple[Sequence, Verdict]], enhanced: Enhanced, keys: list[str], notes: list[str]
-) -> Entry:
-    made = {s.name: enhanced[s.name, label] for s, _ in good if s.normal}
-    entry = Entry(label, seconds_per_frame=_speed(made.values()))
-    for sequence, verdict in good:
-        if not sequence.normal:
-            continue
-        if error := made[sequence.name].error or verdict.errors.get(label):
-            entry.failed[sequence.name] = error
-        elif curves := {key: verdict.curves[label][key] for key in keys}:
-            frames, about = list(range(len(curves[keys[0]]))), sequence.about
-            entry.scored.append(Scored(sequence.name, Sample.of_frames(curves), frames, curves, about.scene, about.nd))
-            notes += picture_notes(sequence.name, curves)
-    return entry
+def _add_pictures(
+    entry: Entry, sequence: Sequence, verdict: Verdict, made: Made, keys: list[str], notes: list[str]
+) -> None:
+    if error := made.error or verdict.errors.get(entry.enhancer):
+        entry.failed[sequence.name] = error
+    elif curves := {key: verdict.curves[entry.enhancer][key] for key in keys}:
+        frames, about = list(range(len(curves[keys[0]]))), sequence.about
+        entry.scored.append(Scored(sequence.name, Sample.of_frames(curves), frames, curves, about.scene, about.nd))
+        notes += picture_notes(sequence.name, curves)
 
 
 def _add_objects(

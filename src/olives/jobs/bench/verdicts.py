@@ -38,9 +38,13 @@ class Verdict(BaseModel):
     """Both by enhancer."""
     clips: list[ClipVerdict] = []
 
+    @classmethod
+    def read(cls, path: Path) -> "Verdict":
+        return cls.model_validate_json(path.read_bytes())
 
-def score_all(plan: Plan, runner: Runner, enhanced: Enhanced, tracked: Tracked) -> dict[str, Verdict | str]:
-    """By sequence, its verdict, or the fault in its own files."""
+
+def score_all(plan: Plan, runner: Runner, enhanced: Enhanced, tracked: Tracked) -> dict[str, Path | str]:
+    """By sequence, the file of its verdict, or the fault in its own files."""
     tasks, made_with = {}, versions(plan.keys)
     for sequence in plan.sequences:
         pictures = {m.label: made.footage for m in plan.enhancers if (made := enhanced.get((sequence.name, m.label)))}
@@ -61,10 +65,7 @@ def score_all(plan: Plan, runner: Runner, enhanced: Enhanced, tracked: Tracked) 
 
         EnhanceScorer(of_kind(plan.keys, "enhance"), [], device=plan.device).close()  # unreachable weights: one error
     outcomes = runner.run(tasks, "Scoring", networks=networks)
-    return {
-        name: outcome.error or Verdict.model_validate_json(tasks[name].output.path.read_bytes())
-        for name, outcome in outcomes.items()
-    }
+    return {name: outcome.error or tasks[name].output.path for name, outcome in outcomes.items()}
 
 
 def _score(
