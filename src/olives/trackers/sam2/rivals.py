@@ -27,7 +27,7 @@ def continued(network: Network, recalled: Features, places: Sequence[Image]) -> 
     if not places or guesses.presence <= 0:
         return network.chosen(guesses)
     plain = _above(guesses.logits, _PLAIN_LOGIT)
-    guessed = plain.any(axis=0)
+    guessed = plain.max(axis=0)
     expected = max(places, key=lambda place: (place & guessed).sum())
     little = _LITTLE * expected.sum()
     # Guesses that lie within each other are a part and the whole. Of those, the network is the better judge.
