@@ -7,7 +7,7 @@ import numpy as np
 from olives.trackers.passes import MaskFrame
 
 FILENAME = "confidence.csv"
-_SURE, _JUMP = 0.8, 1.6
+SURE, _JUMP = 0.8, 1.6
 
 
 class Entry(NamedTuple):
@@ -23,7 +23,7 @@ def doubt_of(confidence: float | None, pixels: int, before: int | None) -> str:
     """Why a mask is worth a look: 'absent', 'unsure', 'size', or nothing. `before` is its area on the last frame."""
     if not pixels:
         return "absent"
-    if confidence is not None and confidence < _SURE:
+    if confidence is not None and confidence < SURE:
         return "unsure"
     return (
         "size" if confidence != 1 and before is not None and max(pixels, before) > _JUMP * min(pixels, before) else ""

@@ -11,12 +11,13 @@ import numpy as np
 from torch import Tensor
 
 from olives.core.arrays import Image
+from olives.trackers.doubt import SURE
 from olives.trackers.sam2.encoder import Features
 from olives.trackers.sam2.network import OFF_OBJECT, ON_OBJECT, Click, Network, Outline
 
 _LOYALTY = 1.5
 """Between twins, a guess's IoU with the expected mask counts this many times as much as the network's opinion."""
-_SURE, _PLAIN_LOGIT, _REACH = 0.8, 2.0, 4
+_PLAIN_LOGIT, _REACH = 2.0, 4
 _LITTLE, _SOME, _MOST = 0.1, 0.3, 0.6
 """Shares of a mask."""
 
@@ -36,7 +37,7 @@ def continued(network: Network, recalled: Features, places: Sequence[Image]) -> 
     outline = network.chosen(guesses, _LOYALTY * _iou(guesses.logits, expected))
     if _share(expected, guessed) < _MOST:
         return _doubted(outline)
-    if outline.confidence > _SURE:
+    if outline.confidence > SURE:
         return outline
     count, parts, stats, _ = cv2.connectedComponentsWithStats((guessed & ~_near(expected)).view(np.uint8))
     rivals = [parts == part for part in range(1, count) if stats[part, cv2.CC_STAT_AREA] > little]
@@ -71,7 +72,7 @@ def elsewhere(network: Network, recalled: Features, places: Sequence[Image], tak
 
 def _doubted(outline: Outline) -> Outline:
     """It may be a twin, however well it is outlined."""
-    return outline._replace(confidence=outline.confidence * _SURE)
+    return outline._replace(confidence=outline.confidence * SURE)
 
 
 def _guided(network: Network, recalled: Features, own: Image, rivals: Sequence[Image]) -> Outline:
