@@ -103,7 +103,7 @@ def score(
             sequences[name] = SequenceScores(samples[-1].scores, curves)
             notes += scoring.picture_notes(name, curves)
     else:
-        # The protocol depends on every sequence. Until it is known they wait pickled, at a tenth of their size.
+        # The protocol depends on every sequence. Until it is known they wait pickled, which takes less memory.
         raw = each(lambda name: pickle.dumps(_masks(name, *pairs[name], keys)))
         protocol = protocol or scoring.default_protocol(map(pickle.loads, raw.values()))
         for name, (summary, own) in each(lambda name: _summed(name, pickle.loads(raw[name]), protocol, keys)).items():

@@ -9,7 +9,7 @@ from olives.datasets import Sequence
 from olives.datasets.trained import read_training
 from olives.jobs.bench.plan import Enhanced, Made, Plan, Tracked
 from olives.jobs.bench.verdicts import ClipVerdict, Verdict
-from olives.jobs.scoring import MaskScores, default_protocol, mask_notes, picture_notes
+from olives.jobs.scoring import default_protocol, mask_notes, picture_notes
 from olives.metrics.catalog import METRICS
 from olives.metrics.leaderboard import Entry, Results, Scored, analyse
 from olives.metrics.pooling import Sample, describe_protocol, of_kind, size_class
@@ -87,15 +87,15 @@ def collect(
 
 
 def _survey(good: list[tuple[Sequence, Path]]) -> _Survey:
-    stills, prompts, late = bool(good), [], list[MaskScores]()
+    stills, prompts, protocol = bool(good), [], default_protocol([])
     for sequence, path in good:
         verdict = Verdict.read(path)
         stills &= all(len(curve) == 1 for curves in verdict.curves.values() for curve in curves.values())
         if verdict.clips and all(map(_only_prompts, verdict.clips)):
             prompts.append(sequence.name)
-        elif not late:
-            late = [own for clip in verdict.clips for own in clip.chains if own.has_late_objects and not own.error]
-    return _Survey(stills, prompts, default_protocol(late))
+        elif protocol != "youtube":  # one late object decides for the whole set
+            protocol = default_protocol(own for clip in verdict.clips for own in clip.chains)
+    return _Survey(stills, prompts, protocol)
 
 
 def _overlaps(plan: Plan) -> list[str]:
